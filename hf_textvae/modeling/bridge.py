@@ -1,0 +1,44 @@
+"""From an encoder's features to what the decoder is told."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .configuration import CaptionerConfig
+from .layers import dropout, masked_mean, norm
+
+
+def pool_image(states: Tensor, grid_size: int) -> Tensor:
+    """An image encoder's last state as a summary and then a grid in reading order, [batch, 1 + cells, channels]."""
+    if states.ndim == 4:
+        picture, summary = states, states.mean((2, 3))
+    else:
+        side = math.isqrt(states.shape[1])  # class and register tokens, if any, come before the patches
+        picture = states[:, -side * side :].mT.unflatten(2, (side, side))
+        summary = states[:, 0] if states.shape[1] > side * side else states.mean(1)
+    return torch.cat([summary[:, None], F.adaptive_avg_pool2d(picture, grid_size).flatten(2).mT], dim=1)
+
+
+class Bridge(nn.Module):
+    """Gives a memory [batch, length, width], or for the vector bridge a code [batch, 1, code_size]."""
+
+    def __init__(self, config: CaptionerConfig) -> None:
+        super().__init__()
+        channels = getattr(config.encoder, "hidden_size", None) or config.encoder.hidden_sizes[-1]
+        width = config.decoder.hidden_size
+        self.config = config.decoder
+        self.project = nn.Linear(channels, width) if config.reads_images or channels != width else None
+        self.cells = nn.Embedding(1 + config.grid_size**2, width) if config.reads_images else None
+        self.to_code = nn.Linear(width, config.decoder.code_size, bias=False) if config.bridge == "vector" else None
+
+    def forward(self, features: Tensor, mask: Tensor | None) -> Tensor:
+        if self.project is not None:
+            features = self.project(dropout(norm(features), self.config.dropout, self.training))
+        if self.cells is not None:
+            features = norm(features + self.cells.weight)
+        if self.to_code is None:
+            return features
+        # The bend lets a cell's position and content meet before the mean, which would otherwise lose the layout.
+        return self.to_code(norm(masked_mean(F.relu(features), mask)))[:, None]

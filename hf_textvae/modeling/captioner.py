@@ -1,0 +1,134 @@
+"""The captioner: the decoder, told an image or another text."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from transformers import Cache, DynamicCache, EncoderDecoderCache
+from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
+from transformers.utils import can_return_tuple
+
+from .bridge import Bridge, pool_image
+from .configuration import CaptionerConfig
+from .errors import InputError
+from .joined import JoinedModel
+from .losses import IGNORED, TeacherForced, per_token, text_losses
+
+
+@dataclass
+class EncodedSource(BaseModelOutput):
+    """A source that has crossed the bridge: `last_hidden_state` is the memory or the code."""
+
+    mask: Tensor | None = None
+
+
+class CaptionerModel(JoinedModel):
+    """Captions photographs, translates or summarises, according to its encoder."""
+
+    config: CaptionerConfig
+
+    def __init__(self, config: CaptionerConfig) -> None:
+        super().__init__(config)
+        self.bridge = Bridge(config)
+        self.main_input_name = "pixel_values" if config.reads_images else "input_ids"
+        self.post_init()
+
+    def train(self, mode: bool = True) -> "CaptionerModel":
+        super().train(mode)
+        if self.config.encoder_is_frozen:
+            self.encoder.eval()  # or batch statistics would drift from those behind the cached features
+        return self
+
+    def image_features(self, pixel_values: Tensor) -> Tensor:
+        """[batch, 1 + cells, channels]. For a frozen encoder these can be stored and passed back as `features`."""
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.config.encoder_is_frozen):
+            states = self.encoder(pixel_values=pixel_values.to(self.encoder.dtype)).last_hidden_state
+        return pool_image(states, self.config.grid_size)
+
+    def encode(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        pixel_values: Tensor | None = None,
+        features: Tensor | None = None,
+        encoder_outputs: Any = None,
+    ) -> EncodedSource:
+        if isinstance(encoder_outputs, EncodedSource):
+            return EncodedSource(**encoder_outputs)  # a copy, since `generate` widens it in place for beams
+        mask = None
+        if self.config.reads_images:
+            if encoder_outputs is not None:
+                features = pool_image(encoder_outputs[0], self.config.grid_size)
+            elif pixel_values is not None and pixel_values.ndim == 4:
+                features = self.image_features(pixel_values)
+            elif features is None:
+                raise InputError("This model reads images, not text. Give it `pixel_values` from its processor.")
+        elif encoder_outputs is not None:
+            features, mask = encoder_outputs[0], attention_mask
+        elif input_ids is not None and input_ids.ndim == 2 and pixel_values is None:
+            mask = self.encoder.readable(input_ids, attention_mask)
+            features = self.encoder(input_ids, mask).last_hidden_state
+        else:
+            raise InputError("This model reads text, not images. Give it `input_ids` from its tokenizer.")
+        return EncodedSource(last_hidden_state=self.bridge(features, mask), mask=mask)
+
+    def _told(self, source: EncodedSource) -> dict[str, Any]:
+        assert source.last_hidden_state is not None
+        if self.config.bridge == "vector":
+            return {"code": source.last_hidden_state[:, 0]}
+        return {"memory": source.last_hidden_state, "memory_mask": source.mask}
+
+    def teacher_force(self, decoder_input_ids: Tensor, **source: Any) -> TeacherForced:
+        """Read right-padded texts up to the head; `source` is as for `encode`."""
+        return TeacherForced(self.decoder.hidden_states(decoder_input_ids, **self._told(self.encode(**source))))
+
+    def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
+        shifted = F.pad(labels[:, :-1], (1, 0), value=self.config.decoder.bos_token_id)
+        return shifted.masked_fill(shifted == IGNORED, self.config.decoder.pad_token_id)
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        pixel_values: Tensor | None = None,
+        features: Tensor | None = None,
+        encoder_outputs: Any = None,
+        decoder_input_ids: Tensor | None = None,
+        decoder_attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        cache: Cache | None = None,
+        use_cache: bool | None = None,
+        logits_to_keep: int | Tensor = 0,
+        output_attentions: bool | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        **_: Any,
+    ) -> Seq2SeqLMOutput:
+        """`labels` are the text's tokens and its end token, padded on the right, as the processor makes them."""
+        source = self.encode(input_ids, attention_mask, pixel_values, features, encoder_outputs)
+        if decoder_input_ids is None:
+            if labels is None:
+                raise InputError("Give `labels` or `decoder_input_ids`; to write a text, call `generate`.")
+            decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
+        if use_cache and cache is None:
+            cache = EncoderDecoderCache(DynamicCache(config=self.config), DynamicCache(config=self.config))
+        attentions: list[Tensor] | None = [] if output_attentions else None
+        hidden = self.decoder.hidden_states(
+            decoder_input_ids, decoder_attention_mask, cache=cache, cross_attentions=attentions, **self._told(source)
+        )
+        logits = self.decoder.logits(hidden, logits_to_keep)
+        loss = None if labels is None else per_token(text_losses(logits, labels).sum(), labels, num_items_in_batch)
+        return Seq2SeqLMOutput(
+            loss=loss, logits=logits, cache=cache, cross_attentions=tuple(attentions) if attentions else None
+        )
+
+    @torch.no_grad()
+    def generate(self, inputs: Tensor | None = None, *args: Any, **kwargs: Any) -> Any:
+        """The stock `generate`, after one pass through the encoder and the bridge."""
+        names = ("input_ids", "attention_mask", "pixel_values", "features", "encoder_outputs")
+        source = {name: kwargs.pop(name, None) for name in names}
+        if inputs is not None:
+            source[self.main_input_name] = inputs
+        return super().generate(None, *args, encoder_outputs=self.encode(**source), **kwargs)

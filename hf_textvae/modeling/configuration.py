@@ -1,0 +1,173 @@
+"""Configs of the native parts and of the models that join them."""
+
+from typing import Any
+
+from transformers import AutoConfig, PreTrainedConfig
+from transformers.configuration_utils import SubConfigSpec
+
+from .errors import InputError
+
+FORMAT_VERSION = 1
+
+
+class VersionedConfig(PreTrainedConfig):
+    """Refuses checkpoints from a later format, whose weights it could misread."""
+
+    format_version: int = FORMAT_VERSION
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise InputError(
+                f"This checkpoint has format_version {self.format_version}, and this hf_textvae reads up to "
+                f"{FORMAT_VERSION}. Upgrade hf_textvae to open it."
+            )
+        super().__post_init__(**kwargs)
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Do nothing: models write their own code on saving, and the stock copier cannot follow its imports."""
+
+
+class StackConfig(VersionedConfig):
+    """Token embeddings and a stack of blocks."""
+
+    vocab_size: int = 1000
+    hidden_size: int = 128
+    num_hidden_layers: int = 2
+    num_attention_heads: int = 4
+    intermediate_size: int | None = None  # three times the width
+    max_position_embeddings: int = 512
+    rotary_base: float = 1000.0
+    dropout: float = 0.0
+    word_dropout: float = 0.0  # share of input tokens blanked in training
+    bos_token_id: int = 0
+    eos_token_id: int = 1
+    pad_token_id: int = 2
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.hidden_size % (2 * self.num_attention_heads):
+            raise InputError(
+                f"hidden_size is {self.hidden_size}; rotary positions need a multiple of "
+                f"{2 * self.num_attention_heads} for {self.num_attention_heads} heads."
+            )
+        self.intermediate_size = self.intermediate_size or 3 * self.hidden_size
+        super().__post_init__(**kwargs)
+
+
+class TextEncoderConfig(StackConfig):
+    """The native text encoder."""
+
+    model_type = "textvae_encoder"
+
+
+class DecoderConfig(StackConfig):
+    """The native decoder, which on its own is a language model."""
+
+    model_type = "textvae_decoder"
+    keys_to_ignore_at_inference = ["cache"]
+
+    add_cross_attention: bool = False
+    tie_word_embeddings: bool = True
+    training_summary: dict[str, Any] | None = None  # figures of the run that made the model
+
+    @property
+    def code_size(self) -> int:
+        """A code holds one vector for each block and one for the head."""
+        return (self.num_hidden_layers + 1) * self.hidden_size
+
+
+class PixelEncoderConfig(VersionedConfig):
+    """A small convolutional network; each stage halves the picture's side."""
+
+    model_type = "textvae_pixel_encoder"
+
+    image_size: int = 64
+    hidden_sizes: list[int] | tuple[int, ...] = (16, 32, 64, 128)
+
+
+NATIVE_CONFIGS: dict[str, type[PreTrainedConfig]] = {
+    config.model_type: config for config in (TextEncoderConfig, DecoderConfig, PixelEncoderConfig)
+}
+
+
+class JoinedConfig(VersionedConfig):
+    """An encoder and a decoder, each given as a config or a dict."""
+
+    sub_configs_defaults = {
+        "encoder": SubConfigSpec(config_class=AutoConfig, model_type=TextEncoderConfig.model_type),
+        "decoder": SubConfigSpec(config_class=AutoConfig, model_type=DecoderConfig.model_type),
+    }
+    keys_to_ignore_at_inference = ["cache"]
+
+    encoder: Any = None
+    decoder: Any = None
+    tie_word_embeddings: bool = True
+    training_summary: dict[str, Any] | None = None  # figures of the run that made the model
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        self.encoder = _own_copy(self.encoder, TextEncoderConfig.model_type)
+        self.decoder = _own_copy(self.decoder, DecoderConfig.model_type)
+        if not isinstance(self.decoder, DecoderConfig):
+            raise InputError(f"The decoder must be a DecoderConfig, not a {type(self.decoder).__name__}.")
+        if isinstance(self.encoder, TextEncoderConfig) and self.tie_word_embeddings:
+            for name in ("vocab_size", "hidden_size"):
+                if getattr(self.encoder, name) != getattr(self.decoder, name):
+                    raise InputError(f"The encoder and decoder share their embeddings, so give both one {name}.")
+        super().__post_init__(**kwargs)
+
+
+def _own_copy(part: PreTrainedConfig | dict[str, Any] | None, default_type: str) -> PreTrainedConfig:
+    # A parent resets the attention setting of its children, which would strip the masks of a live model.
+    fields = part.to_dict() if isinstance(part, PreTrainedConfig) else dict(part or {})
+    fields.pop("_name_or_path", None)
+    model_type = fields.pop("model_type", default_type)
+    # The Auto registry is global, and another checkpoint's code may have taken our names in it.
+    if model_type in NATIVE_CONFIGS:
+        return NATIVE_CONFIGS[model_type](**fields)
+    return AutoConfig.for_model(model_type, **fields)
+
+
+class TextVAEConfig(JoinedConfig):
+    """A text VAE. `kl_weight`, `free_bits`, `input_noise` and `no_code_share` act only in training mode."""
+
+    model_type = "textvae"
+
+    latent_size: int = 32
+    prior_components: int = 1
+    kl_weight: float = 0.2  # at 1 a fresh decoder learns to ignore its code
+    free_bits: float = 0.0  # nats per latent dimension that go unpunished
+    input_noise: float = 0.0  # share of tokens hidden from the encoder
+    no_code_share: float = 0.15  # share of texts decoded without their code
+    attributes: dict[str, Any] | None = None  # named directions for editing
+    outlier_calibration: dict[str, Any] | None = None
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        if not isinstance(self.encoder, TextEncoderConfig):
+            raise InputError(f"A VAE's encoder must be a TextEncoderConfig, not a {type(self.encoder).__name__}.")
+
+
+class CaptionerConfig(JoinedConfig):
+    """An encoder of images or text, a bridge and the decoder."""
+
+    model_type = "textvae_captioner"
+
+    bridge: str = "attention"  # or "vector"
+    grid_size: int = 4  # an image is pooled to this many cells a side
+    is_encoder_decoder: bool = True
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.bridge not in ("attention", "vector"):
+            raise InputError(f"bridge is {self.bridge!r}; choose 'attention' or 'vector'.")
+        super().__post_init__(**kwargs)
+        self.decoder.add_cross_attention = self.bridge == "attention"
+        self.decoder_start_token_id = self.decoder.bos_token_id
+
+    @property
+    def reads_images(self) -> bool:
+        return not isinstance(self.encoder, TextEncoderConfig)
+
+    @property
+    def encoder_is_frozen(self) -> bool:
+        """Pretrained encoders are never trained, so that their features can be cached."""
+        return self.encoder.model_type not in NATIVE_CONFIGS

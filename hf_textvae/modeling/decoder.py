@@ -1,0 +1,106 @@
+"""The one decoder. Told nothing, it is a language model; it can also be told a code or a memory."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import Cache, DynamicCache, GenerationMixin
+from transformers.modeling_outputs import CausalLMOutputWithPast
+from transformers.utils import can_return_tuple
+
+from .base import NativeModel
+from .configuration import DecoderConfig
+from .layers import Block, Context, TokenEmbedding, dropout, rotations
+from .losses import TeacherForced, next_token_targets, per_token, text_losses
+
+
+class DecoderForCausalLM(NativeModel, GenerationMixin):
+    config: DecoderConfig
+    _tied_weights_keys = {"lm_head.weight": "embed_tokens.weight"}
+
+    def __init__(self, config: DecoderConfig) -> None:
+        super().__init__(config)
+        self.embed_tokens = TokenEmbedding(config)
+        self.blocks = nn.ModuleList(
+            Block(config, index, config.add_cross_attention) for index in range(config.num_hidden_layers)
+        )
+        self.final_norm = nn.LayerNorm(config.hidden_size, bias=False)
+        self.lm_head = nn.Linear(config.hidden_size, config.vocab_size)
+        self.post_init()
+
+    def get_decoder(self) -> "DecoderForCausalLM":
+        return self
+
+    def hidden_states(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        cache: Cache | None = None,
+        *,
+        code: Tensor | None = None,  # [batch, code_size]
+        memory: Tensor | None = None,  # [batch, source length, width]
+        memory_mask: Tensor | None = None,  # [batch, source length]
+        cross_attentions: list[Tensor] | None = None,
+    ) -> Tensor:
+        """The input of the head, [batch, length, width]."""
+        context = self._context(input_ids, attention_mask, position_ids, cache)
+        context.memory, context.cross_attentions = memory, cross_attentions
+        if memory_mask is not None and not memory_mask.all():
+            context.memory_mask = memory_mask.bool()[:, None, None, :]
+        told = None if code is None else code.unsqueeze(1).split(self.config.hidden_size, dim=-1)
+        states = self.embed_tokens(input_ids)
+        for index, block in enumerate(self.blocks):
+            states = block(states if told is None else states + told[index], context)
+        states = self.final_norm(states if told is None else states + told[-1])
+        return dropout(states, self.config.dropout, self.training)
+
+    def _context(
+        self, input_ids: Tensor, attention_mask: Tensor | None, position_ids: Tensor | None, cache: Cache | None
+    ) -> Context:
+        length, device = input_ids.shape[1], input_ids.device
+        past = 0 if cache is None else int(cache.get_seq_length())
+        keys = length if cache is None else cache.get_mask_sizes(length, 0)[0]  # a static cache has spare slots
+        slots = torch.arange(past, past + length, device=device)
+        # Rotary attention sees only distances, so padding on either side needs no shift of positions.
+        rotation = rotations(slots[None] if position_ids is None else position_ids, self.config)
+        padded = attention_mask is not None and not attention_mask.all()
+        if not padded and keys == past + length and (past == 0 or length == 1):
+            return Context(rotation, is_causal=length > 1, cache=cache)
+        mask = (torch.arange(keys, device=device) <= slots[:, None])[None, None]
+        if attention_mask is not None:
+            mask = mask & F.pad(attention_mask.bool(), (0, keys - attention_mask.shape[1]))[:, None, None, :]
+        return Context(rotation, mask, cache=cache)
+
+    def logits(self, hidden: Tensor, logits_to_keep: int | Tensor = 0) -> Tensor:
+        return self.lm_head(
+            hidden[:, -logits_to_keep:] if isinstance(logits_to_keep, int) else hidden[:, logits_to_keep]
+        )
+
+    def teacher_force(self, input_ids: Tensor) -> TeacherForced:
+        """Read right-padded texts up to the head."""
+        return TeacherForced(self.hidden_states(input_ids))
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        cache: Cache | None = None,
+        labels: Tensor | None = None,
+        use_cache: bool | None = None,
+        logits_to_keep: int | Tensor = 0,
+        num_items_in_batch: Tensor | int | None = None,
+        **_: Any,
+    ) -> CausalLMOutputWithPast:
+        """Next-token logits. `labels` are shifted here, as in any causal LM."""
+        if use_cache and cache is None:
+            cache = DynamicCache(config=self.config)
+        logits = self.logits(self.hidden_states(input_ids, attention_mask, position_ids, cache), logits_to_keep)
+        loss = None
+        if labels is not None:
+            targets = next_token_targets(labels, attention_mask)
+            loss = per_token(text_losses(logits, targets).sum(), targets, num_items_in_batch)
+        return CausalLMOutputWithPast(loss=loss, logits=logits, cache=cache)

@@ -1,0 +1,61 @@
+"""The native encoders: the decoder's blocks without the causal mask, and a convolutional network for pixels."""
+
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.modeling_outputs import BaseModelOutput
+
+from .base import NativeModel
+from .configuration import PixelEncoderConfig, TextEncoderConfig
+from .errors import InputError
+from .layers import Block, Context, TokenEmbedding, norm, rotations
+
+
+class TextEncoder(NativeModel):
+    config: TextEncoderConfig
+
+    def __init__(self, config: TextEncoderConfig) -> None:
+        super().__init__(config)
+        self.embed_tokens = TokenEmbedding(config)
+        self.blocks = nn.ModuleList(Block(config, index) for index in range(config.num_hidden_layers))
+        self.post_init()
+
+    def readable(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
+        """The tokens to read. End tokens are left out, so a text has one encoding with or without its own."""
+        mask = (input_ids != self.config.eos_token_id) & (input_ids != self.config.pad_token_id)
+        return mask if attention_mask is None else mask & attention_mask.bool()
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **_: Any) -> BaseModelOutput:
+        mask = self.readable(input_ids, attention_mask)
+        limit = self.config.max_position_embeddings
+        if input_ids.shape[1] > limit and (longest := int(mask.sum(1).max())) > limit:
+            raise InputError(f"A text has {longest} tokens, and this model reads up to {limit}. Split or shorten it.")
+        if mask.all():
+            context = Context(rotations(torch.arange(mask.shape[1], device=mask.device)[None], self.config))
+        else:
+            context = Context(rotations(mask.cumsum(1) - 1, self.config), mask[:, None, None, :])
+        states = self.embed_tokens(input_ids)
+        for block in self.blocks:
+            states = block(states, context)
+        return BaseModelOutput(last_hidden_state=norm(states))
+
+
+class PixelEncoder(NativeModel):
+    config: PixelEncoderConfig
+    main_input_name = "pixel_values"
+
+    def __init__(self, config: PixelEncoderConfig) -> None:
+        super().__init__(config)
+        self.stages = nn.Sequential(
+            *(
+                nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride=2, padding=1), nn.GroupNorm(1, outputs), nn.ReLU())
+                for inputs, outputs in pairwise((3, *config.hidden_sizes))
+            )
+        )
+        self.post_init()
+
+    def forward(self, pixel_values: Tensor, **_: Any) -> BaseModelOutput:
+        """The last state is [batch, channels, height, width]."""
+        return BaseModelOutput(last_hidden_state=self.stages(pixel_values))

@@ -1,0 +1,35 @@
+"""What the VAE and the captioner share: an encoder joined to the decoder."""
+
+from torch import nn
+from transformers import AutoModel, GenerationConfig, GenerationMixin
+
+from .base import NativeModel
+from .configuration import JoinedConfig, PixelEncoderConfig, TextEncoderConfig
+from .decoder import DecoderForCausalLM
+from .encoder import PixelEncoder, TextEncoder
+
+
+class JoinedModel(NativeModel, GenerationMixin):
+    def __init__(self, config: JoinedConfig) -> None:
+        super().__init__(config)
+        if isinstance(config.encoder, TextEncoderConfig):
+            self.encoder = TextEncoder._from_config(config.encoder)
+            self._tied_weights_keys = {"encoder.embed_tokens.weight": "decoder.embed_tokens.weight"}
+        elif isinstance(config.encoder, PixelEncoderConfig):
+            self.encoder = PixelEncoder._from_config(config.encoder)
+        else:
+            self.encoder = AutoModel.from_config(config.encoder).requires_grad_(False)
+        self.decoder: DecoderForCausalLM = DecoderForCausalLM._from_config(config.decoder)
+        self.generation_config = GenerationConfig.from_model_config(config)
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.decoder.embed_tokens
+
+    def set_input_embeddings(self, value: nn.Module) -> None:
+        self.decoder.set_input_embeddings(value)
+
+    def get_output_embeddings(self) -> nn.Module:
+        return self.decoder.lm_head
+
+    def set_output_embeddings(self, value: nn.Module) -> None:
+        self.decoder.set_output_embeddings(value)

@@ -1,0 +1,161 @@
+"""The block that encoders and decoders are made of."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import Cache, EncoderDecoderCache
+
+from .configuration import StackConfig
+
+
+def norm(states: Tensor) -> Tensor:
+    # On a CPU layer_norm is one kernel, and twice as fast as rms_norm.
+    return F.layer_norm(states, states.shape[-1:])
+
+
+def dropout(states: Tensor, share: float, training: bool) -> Tensor:
+    """Dropout in steps of 1/256. One draw decides eight elements; drawing is most of the cost on a CPU."""
+    threshold = round(share * 256)
+    if not training or threshold == 0:
+        return states
+    draws = torch.empty(-(-states.numel() // 8), dtype=torch.int64, device=states.device).random_(-(2**63), None)
+    kept = draws.view(torch.uint8)[: states.numel()].view(states.shape) >= threshold
+    return states * kept.view(torch.uint8).to(states.dtype).mul_(256 / (256 - threshold))
+
+
+def rotations(positions: Tensor, config: StackConfig) -> Tensor:
+    """Rotary positions as unit complex numbers, [batch or 1, length, 1, head_size / 2]."""
+    pairs = config.hidden_size // config.num_attention_heads // 2
+    frequencies = config.rotary_base ** (torch.arange(pairs, device=positions.device) / -pairs)
+    angles = positions[:, :, None, None] * frequencies
+    return torch.polar(torch.ones_like(angles), angles)
+
+
+def rotate(heads: Tensor, rotation: Tensor) -> Tensor:
+    pairs = torch.view_as_complex(heads.float().unflatten(-1, (-1, 2)))
+    return torch.view_as_real(pairs * rotation).flatten(-2)
+
+
+def masked_mean(states: Tensor, mask: Tensor | None) -> Tensor:
+    """[batch, length, width] to [batch, width]."""
+    if mask is None:
+        return states.mean(1)
+    weights = mask.to(states.dtype).unsqueeze(-1)
+    return (states * weights).sum(1) / weights.sum(1).clamp(min=1)
+
+
+@dataclass
+class Context:
+    """What all blocks of one pass share. Masks are true where attention is allowed."""
+
+    rotation: Tensor
+    mask: Tensor | None = None  # [batch or 1, 1, queries or 1, keys]
+    is_causal: bool = False  # stands in for a mask that is exactly the lower triangle
+    cache: Cache | None = None
+    memory: Tensor | None = None  # [batch, source length, width]
+    memory_mask: Tensor | None = None
+    cross_attentions: list[Tensor] | None = None  # a list asks for the weights, and receives them
+
+
+class OutputProjection(nn.Linear):
+    """Writes to the residual stream. It starts at zero, so a fresh block passes its input on."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, bias=False)
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, config: StackConfig, index: int) -> None:
+        super().__init__()
+        self.index, self.heads = index, config.num_attention_heads
+        self.query_key = nn.Linear(config.hidden_size, 2 * config.hidden_size, bias=False)
+        self.value = nn.Linear(config.hidden_size, config.hidden_size, bias=False)
+        self.output = OutputProjection(config.hidden_size, config.hidden_size)
+
+    def forward(self, states: Tensor, context: Context) -> Tensor:
+        value = self.value(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)  # [batch, heads, length, size]
+        query_key = rotate(norm(self.query_key(states).unflatten(-1, (2 * self.heads, -1))), context.rotation)
+        query, key = (half.transpose(1, 2) for half in query_key.to(value.dtype).chunk(2, dim=2))
+        if (cache := context.cache) is not None:
+            cache = cache.self_attention_cache if isinstance(cache, EncoderDecoderCache) else cache
+            key, value = cache.update(key, value, self.index)
+        mixed = F.scaled_dot_product_attention(query, key, value, context.mask, is_causal=context.is_causal)
+        return self.output(mixed.transpose(1, 2).flatten(2))
+
+
+class CrossAttention(nn.Module):
+    def __init__(self, config: StackConfig, index: int) -> None:
+        super().__init__()
+        self.index, self.heads = index, config.num_attention_heads
+        self.query = nn.Linear(config.hidden_size, config.hidden_size, bias=False)
+        self.key = nn.Linear(config.hidden_size, config.hidden_size, bias=False)
+        self.value = nn.Linear(config.hidden_size, config.hidden_size, bias=False)
+        self.output = OutputProjection(config.hidden_size, config.hidden_size)
+
+    def forward(self, states: Tensor, context: Context) -> Tensor:
+        key, value = self._keys_and_values(context)
+        query = norm(self.query(states).unflatten(-1, (self.heads, -1))).to(value.dtype).transpose(1, 2)
+        mixed = F.scaled_dot_product_attention(query, key, value, context.memory_mask)
+        if context.cross_attentions is not None:
+            scores = query @ key.mT / query.shape[-1] ** 0.5
+            if context.memory_mask is not None:
+                scores = scores.masked_fill(~context.memory_mask, -torch.inf)
+            context.cross_attentions.append(scores.softmax(-1))
+        return self.output(mixed.transpose(1, 2).flatten(2))
+
+    def _keys_and_values(self, context: Context) -> tuple[Tensor, Tensor]:
+        cache = context.cache if isinstance(context.cache, EncoderDecoderCache) else None
+        if cache is not None and cache.is_updated.get(self.index):
+            layer = cache.cross_attention_cache.layers[self.index]
+            return layer.keys, layer.values
+        value = self.value(context.memory).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        key = norm(self.key(context.memory).unflatten(-1, (self.heads, -1))).to(value.dtype).transpose(1, 2)
+        if cache is not None:
+            key, value = cache.cross_attention_cache.update(key, value, self.index)
+            cache.is_updated[self.index] = True
+        return key, value
+
+
+class FeedForward(nn.Module):
+    def __init__(self, config: StackConfig) -> None:
+        super().__init__()
+        assert config.intermediate_size is not None
+        self.up = nn.Linear(config.hidden_size, config.intermediate_size, bias=False)
+        self.output = OutputProjection(config.intermediate_size, config.hidden_size)
+
+    def forward(self, states: Tensor) -> Tensor:
+        inner = self.up(states)
+        return self.output(inner * F.relu(inner))  # ReLU squared, with a cheaper gradient than pow
+
+
+class Block(nn.Module):
+    def __init__(self, config: StackConfig, index: int, cross_attention: bool = False) -> None:
+        super().__init__()
+        self.config = config
+        self.mixer = SelfAttention(config, index)
+        self.cross_attention = CrossAttention(config, index) if cross_attention else None
+        self.feed_forward = FeedForward(config)
+
+    def forward(self, states: Tensor, context: Context) -> Tensor:
+        states = states + dropout(self.mixer(norm(states), context), self.config.dropout, self.training)
+        if self.cross_attention is not None:
+            states = states + dropout(self.cross_attention(norm(states), context), self.config.dropout, self.training)
+        return states + dropout(self.feed_forward(norm(states)), self.config.dropout, self.training)
+
+
+class TokenEmbedding(nn.Embedding):
+    """Normalised embeddings, so that the head can scale the table it shares with them as it likes."""
+
+    def __init__(self, config: StackConfig) -> None:
+        super().__init__(config.vocab_size, config.hidden_size)
+        self.config = config
+
+    def forward(self, input_ids: Tensor) -> Tensor:
+        states = norm(super().forward(input_ids))
+        if self.training and self.config.word_dropout:
+            states = states * (torch.rand(input_ids.shape, device=states.device) >= self.config.word_dropout).unsqueeze(
+                -1
+            )
+        return dropout(states, self.config.dropout, self.training)

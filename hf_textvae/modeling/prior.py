@@ -1,0 +1,71 @@
+"""A Gaussian mixture fitted to the training codes. It serves sampling; KL is always taken from N(0, I)."""
+
+import torch
+from torch import Tensor, nn
+from transformers import initialization as init
+
+from .posterior import Posterior, standard_log_prob
+
+
+class FittedPrior(nn.Module):
+    """Equal to N(0, I) until it is fitted."""
+
+    log_weights: Tensor  # [components]
+    means: Tensor  # [components, latent]
+    scales: Tensor  # [components, latent, latent]; Cholesky factors of the covariances
+
+    def __init__(self, components: int, latent_size: int) -> None:
+        super().__init__()
+        self.register_buffer("log_weights", torch.empty(components))
+        self.register_buffer("means", torch.empty(components, latent_size))
+        self.register_buffer("scales", torch.empty(components, latent_size, latent_size))
+
+    def reset(self) -> None:
+        init.zeros_(self.log_weights)
+        init.zeros_(self.means)
+        init.copy_(self.scales, torch.eye(self.means.shape[1]).expand_as(self.scales))
+
+    def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+        """[count, latent]. Draws are made on the CPU, so a seed gives the same latents on any device."""
+        parts = torch.multinomial(self.log_weights.float().softmax(0).cpu(), count, True, generator=generator)
+        latents = torch.randn(count, self.means.shape[1], generator=generator).to(self.means)
+        for part in parts.unique().tolist():
+            rows = (parts == part).to(latents.device)
+            latents[rows] = self.means[part] + latents[rows] @ self.scales[part].T
+        return latents
+
+    def log_prob(self, latents: Tensor) -> Tensor:
+        return self._joint_log_prob(latents.float()).logsumexp(-1)
+
+    def _joint_log_prob(self, latents: Tensor) -> Tensor:
+        """log p(component, latent), [rows, components]."""
+        scales = self.scales.float()
+        whiten = torch.linalg.inv(scales)
+        offsets = (whiten @ self.means.float().unsqueeze(-1)).flatten()
+        densities = [
+            standard_log_prob(torch.addmm(-offsets, rows, whiten.flatten(0, 1).T).unflatten(1, self.means.shape))
+            for rows in latents.split(512)
+        ]
+        log_volumes = scales.diagonal(dim1=1, dim2=2).log().sum(-1)
+        return torch.cat(densities) - log_volumes + self.log_weights.float().log_softmax(0)
+
+    @torch.no_grad()
+    def fit(self, codes: Posterior, generator: torch.Generator, rounds: int = 12) -> None:
+        """Expectation-maximisation. Each code counts as its whole posterior, so no component can shrink to a point."""
+        means, variances = codes.mean.float(), codes.logvar.float().exp()
+        components, latent_size = self.means.shape
+        seeds = means[torch.randperm(len(means), generator=generator).repeat(components)[:components]]
+        owners = torch.cdist(means, seeds).argmin(1)
+        # A component with few codes borrows the spread of them all, as if it had this many more.
+        borrowed = 0.25 * latent_size
+        spread = torch.diag(means.var(0, correction=0) + variances.mean(0))
+        for _ in range(rounds):
+            for part in range(components):
+                rows = owners == part
+                own = means[rows]
+                self.means[part] = own.sum(0) / max(len(own), 1)
+                centred = own - self.means[part]
+                scatter = centred.T @ centred + torch.diag(variances[rows].sum(0)) + borrowed * spread
+                self.scales[part] = torch.linalg.cholesky(scatter / (len(own) + borrowed))
+            self.log_weights.copy_((owners.bincount(minlength=components) + 1e-3).log())
+            owners = self._joint_log_prob(means).argmax(1)

@@ -1,0 +1,103 @@
+"""Processors that prepare a captioner's source, and its text for training or as a prompt."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import BatchFeature, ProcessorMixin
+
+from .errors import InputError
+from .losses import IGNORED
+from .pictures import open_picture
+from .portable import MODULE
+
+
+class _PortableProcessor(ProcessorMixin):
+    """Points to the code that the model writes on saving."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"auto_map": {"AutoProcessor": f"{MODULE}.{type(self).__name__}"}}
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Do nothing: the stock copier of code cannot follow our imports."""
+
+
+class CaptionerProcessor(_PortableProcessor):
+    """For a captioner of images. Training and inference both prepare pixels here."""
+
+    def __init__(self, image_processor: Any, tokenizer: Any, **kwargs: Any) -> None:
+        super().__init__(image_processor, tokenizer, **kwargs)
+
+    def pixel_values(self, images: list[Any]) -> Tensor:
+        side = self.image_processor.size["height"]
+        # One at a time, so that only one full-size photograph is ever in memory.
+        return torch.cat(
+            [self.image_processor(open_picture(image, side), return_tensors="pt")["pixel_values"] for image in images]
+        )
+
+    def __call__(
+        self,
+        images: Any = None,
+        text: str | list[str] | None = None,
+        text_target: str | list[str] | None = None,
+        return_tensors: str = "pt",
+        padding: bool = True,
+        **unknown: Any,
+    ) -> BatchFeature:
+        """`images` are paths or PIL images. `text` starts each caption; `text_target` gives `labels`."""
+        _refuse(unknown)
+        if images is None:
+            raise InputError("This model reads images, not text. Give it `images`: paths or PIL images.")
+        images = _as_list(images)
+        fields = {"pixel_values": self.pixel_values(images)}
+        if text is not None:
+            prompts = [text] * len(images) if isinstance(text, str) else text
+            tokens = self.tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt")
+            fields |= {"decoder_input_ids": tokens["input_ids"], "decoder_attention_mask": tokens["attention_mask"]}
+        return BatchFeature(fields | _labels(self.tokenizer, text_target), tensor_type=return_tensors)
+
+
+class TextCaptionerProcessor(_PortableProcessor):
+    """For a captioner of text: a translator or summariser."""
+
+    def __init__(self, tokenizer: Any, **kwargs: Any) -> None:
+        super().__init__(tokenizer, **kwargs)
+
+    def __call__(
+        self,
+        text: str | list[str] | None = None,
+        text_target: str | list[str] | None = None,
+        images: Any = None,
+        return_tensors: str = "pt",
+        padding: bool = True,
+        **unknown: Any,
+    ) -> BatchFeature:
+        """`text` is the source; `text_target` gives `labels`."""
+        _refuse(unknown)
+        if images is not None or not all(isinstance(source, str) for source in _as_list(text)):
+            raise InputError("This model reads text, not images. Give it `text`: a string or a list of strings.")
+        fields = dict(self.tokenizer(_as_list(text), padding=True, return_tensors="pt"))
+        return BatchFeature(fields | _labels(self.tokenizer, text_target), tensor_type=return_tensors)
+
+
+def _as_list(items: Any) -> list[Any]:
+    return list(items) if isinstance(items, list | tuple) else [items]
+
+
+def _labels(tokenizer: Any, texts: str | list[str] | None) -> dict[str, Tensor]:
+    if texts is None:
+        return {}
+    tokens = tokenizer(_as_list(texts), add_special_tokens=False)["input_ids"]
+    rows = [torch.tensor([*row, tokenizer.eos_token_id]) for row in tokens]
+    return {"labels": pad_sequence(rows, batch_first=True, padding_value=IGNORED)}
+
+
+def _refuse(unknown: dict[str, Any]) -> None:
+    # The image-text-to-text pipeline hands us every option it does not know, `num_beams` among them.
+    if unknown:
+        raise InputError(
+            f"The processor has no option {', '.join(unknown)}. In a pipeline, options of `generate` go in "
+            "generate_kwargs={...}."
+        )

@@ -1,0 +1,35 @@
+"""Registers the models with the Auto classes."""
+
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoModelForSeq2SeqLM,
+    AutoProcessor,
+)
+
+from .captioner import CaptionerModel
+from .configuration import CaptionerConfig, DecoderConfig, PixelEncoderConfig, TextEncoderConfig, TextVAEConfig
+from .decoder import DecoderForCausalLM
+from .encoder import PixelEncoder, TextEncoder
+from .processing import CaptionerProcessor, TextCaptionerProcessor
+from .vae import TextVAEForCausalLM, TextVAEModel
+
+MODELS = {
+    TextEncoderConfig: {AutoModel: TextEncoder},
+    PixelEncoderConfig: {AutoModel: PixelEncoder},
+    DecoderConfig: dict.fromkeys((AutoModel, AutoModelForCausalLM), DecoderForCausalLM),
+    TextVAEConfig: {AutoModel: TextVAEModel, AutoModelForCausalLM: TextVAEForCausalLM},
+    CaptionerConfig: dict.fromkeys((AutoModel, AutoModelForSeq2SeqLM, AutoModelForImageTextToText), CaptionerModel),
+}
+
+
+def register() -> None:
+    for config, models in MODELS.items():
+        AutoConfig.register(config.model_type, config, exist_ok=True)
+        for auto_class, model in models.items():
+            auto_class.register(config, model, exist_ok=True)
+    AutoProcessor.register(CaptionerConfig, CaptionerProcessor, exist_ok=True)
+    # A saved processor is looked up by its class name among the registered ones, under whichever config.
+    AutoProcessor.register(TextEncoderConfig, TextCaptionerProcessor, exist_ok=True)

@@ -1,0 +1,239 @@
+"""The text VAE."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import Cache, DynamicCache, GenerationConfig
+from transformers import initialization as init
+from transformers.utils import ModelOutput, can_return_tuple
+
+from .configuration import TextVAEConfig
+from .errors import InputError
+from .joined import JoinedModel
+from .layers import masked_mean
+from .losses import TeacherForced, next_token_targets, per_token, text_losses
+from .posterior import Posterior
+from .prior import FittedPrior
+
+
+@dataclass
+class TextVAEOutput(ModelOutput):
+    """`loss` is per token. `kl` and `reconstruction_loss` are nats per text, [batch]."""
+
+    loss: Tensor | None = None
+    mean: Tensor | None = None
+    logits: Tensor | None = None
+    logvar: Tensor | None = None
+    kl: Tensor | None = None
+    reconstruction_loss: Tensor | None = None
+    cache: Cache | None = None
+
+
+@dataclass
+class TextVAECausalLMOutput(ModelOutput):
+    """The fields of `TextVAEOutput`, with `logits` first."""
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    mean: Tensor | None = None
+    logvar: Tensor | None = None
+    kl: Tensor | None = None
+    reconstruction_loss: Tensor | None = None
+    cache: Cache | None = None
+
+
+class TextVAEModel(JoinedModel):
+    """A decoder that is told a noisy code of its own text. Its first output without labels is the posterior mean."""
+
+    config: TextVAEConfig
+    mean_comes_first = True
+
+    def __init__(self, config: TextVAEConfig) -> None:
+        super().__init__(config)
+        self.to_posterior = nn.Linear(config.encoder.hidden_size, 2 * config.latent_size)
+        self.to_code = nn.Linear(config.latent_size, config.decoder.code_size, bias=False)
+        self.no_code = nn.Parameter(torch.empty(config.decoder.code_size))
+        self.prior = FittedPrior(config.prior_components, config.latent_size)
+        self.loss_type = "ForCausalLM"  # tells Trainer that labels are shifted, when it counts them
+        self.post_init()
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, TextVAEModel):
+            init.normal_(module.no_code, std=0.3)
+        elif isinstance(module, FittedPrior):
+            module.reset()
+        else:
+            super()._init_weights(module)
+
+    def summarise(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Tensor:
+        """The encoder's states pooled, [batch, width]."""
+        mask = self.encoder.readable(input_ids, attention_mask)
+        if self.training and self.config.input_noise:
+            heard = torch.rand(mask.shape, device=mask.device) >= self.config.input_noise
+            mask = mask & (heard | (input_ids == self.config.encoder.bos_token_id))
+        # Scaled by the root of the length, so that a long text's code is no fainter than a short one's.
+        return masked_mean(self.encoder(input_ids, mask).last_hidden_state, mask) * mask.sum(
+            1, keepdim=True
+        ).sqrt().div(2).to(self.dtype)
+
+    def encode(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Posterior:
+        return Posterior(*self.to_posterior(self.summarise(input_ids, attention_mask)).float().chunk(2, dim=-1))
+
+    def as_latents(self, latents: Any) -> Tensor:
+        """One latent or a batch of them, as a checked [rows, latent] tensor on the model's device."""
+        size = self.config.latent_size
+        wanted = f"This model takes latents of {size} numbers, shaped [{size}] or [rows, {size}]"
+        try:
+            tensor = torch.as_tensor(latents).to(self.no_code)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"{wanted}; got a {type(latents).__name__} that is not such an array.") from error
+        if tensor.ndim not in (1, 2) or tensor.shape[-1] != size:
+            raise InputError(f"{wanted}; got shape {list(tensor.shape)}. Take them from the same model's `embed`.")
+        if not tensor.isfinite().all():
+            raise InputError(f"{wanted}; these hold NaN or infinity.")
+        return tensor.reshape(-1, size)
+
+    def _own_code(self, input_ids: Tensor, attention_mask: Tensor | None) -> tuple[Tensor, Posterior, Tensor]:
+        """Each text's sampled code, its posterior, and whether it kept that code."""
+        posterior = self.encode(input_ids, attention_mask)
+        code = self.to_code(posterior.sample().to(self.no_code.dtype))
+        has_code = torch.ones(len(code), dtype=torch.bool, device=code.device)
+        if self.training:
+            has_code = torch.rand(len(code), device=code.device) >= self.config.no_code_share
+        return torch.where(has_code[:, None], code, self.no_code), posterior, has_code
+
+    def teacher_force(self, input_ids: Tensor, latents: Tensor | None = None) -> TeacherForced:
+        """Read right-padded texts up to the head, each with a draw of its own code unless `latents` are given."""
+        if latents is not None:
+            return TeacherForced(self.decoder.hidden_states(input_ids, code=self.to_code(latents)))
+        code, posterior, has_code = self._own_code(input_ids, None)
+        return TeacherForced(self.decoder.hidden_states(input_ids, code=code), posterior, has_code)
+
+    def kl_penalty(self, posterior: Posterior, has_code: Tensor) -> Tensor:
+        """The KL term of the loss, summed over texts: weighted and floored in training, exact otherwise."""
+        per_dimension = (posterior.kl_per_dimension() * has_code[:, None]).sum(0)
+        if not self.training:
+            return per_dimension.sum()
+        return self.config.kl_weight * per_dimension.clamp(min=self.config.free_bits * has_code.sum()).sum()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        latents: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        cache: Cache | None = None,
+        use_cache: bool | None = None,
+        logits_to_keep: int | Tensor = 0,
+        code: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        **_: Any,
+    ) -> TextVAEOutput | TextVAECausalLMOutput:
+        """Decode from `latents` if given; else, with `labels`, from the text's own code; else from no code.
+
+        In eval mode with `labels` alone, `loss` is a one-sample estimate of the negative ELBO per token.
+        `code` is a latent already projected, which `generate` passes so that it projects only once.
+        """
+        posterior, penalty = None, None
+        if latents is not None:
+            code = self.to_code(_match_rows(self.as_latents(latents), len(input_ids)))
+        elif code is None and labels is not None:
+            code, posterior, has_code = self._own_code(input_ids, attention_mask)
+            penalty = self.kl_penalty(posterior, has_code)
+        elif code is None:
+            code = self.no_code[None]
+            if self.mean_comes_first and (cache is None or cache.get_seq_length() == 0):
+                posterior = self.encode(input_ids, attention_mask)
+        if use_cache and cache is None:
+            cache = DynamicCache(config=self.config)
+        hidden = self.decoder.hidden_states(input_ids, attention_mask, position_ids, cache, code=code)
+
+        fields: dict[str, Any] = {"logits": self.decoder.logits(hidden, logits_to_keep), "cache": cache}
+        if posterior is not None:
+            fields |= {"mean": posterior.mean, "logvar": posterior.logvar, "kl": posterior.kl()}
+        if labels is not None:
+            targets = next_token_targets(labels, attention_mask)
+            losses = text_losses(fields["logits"], targets)
+            total = losses.sum() if penalty is None else losses.sum() + penalty
+            fields |= {"reconstruction_loss": losses, "loss": per_token(total, targets, num_items_in_batch)}
+        return TextVAEOutput(**fields) if self.mean_comes_first else TextVAECausalLMOutput(**fields)
+
+    @torch.no_grad()
+    def generate(
+        self,
+        input_ids: Tensor | None = None,
+        latents: Any = None,
+        generation_config: GenerationConfig | None = None,
+        attention_mask: Tensor | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """The stock `generate`, with a code chosen for each row.
+
+        Given `latents` steer; one latent or one prompt is shared by all rows of the other. Otherwise an empty prompt
+        draws a latent from the fitted prior for each returned sequence, and any other prompt is continued with no code.
+        """
+        input_ids = kwargs.pop("inputs", input_ids)
+        if input_ids is None:
+            input_ids, attention_mask = torch.tensor([[self.config.decoder.bos_token_id]], device=self.device), None
+        if attention_mask is None:
+            attention_mask = (input_ids != self.config.decoder.pad_token_id).long()
+
+        def run(rows: Tensor, code: Tensor) -> Any:
+            return super(TextVAEModel, self).generate(
+                input_ids[rows], generation_config, attention_mask=attention_mask[rows], code=code, **kwargs
+            )
+
+        prompts = torch.arange(len(input_ids), device=input_ids.device)
+        if latents is not None:
+            latents = self.as_latents(latents)
+            rows = prompts.expand(len(latents)) if len(prompts) == 1 else prompts
+            return run(rows, self.to_code(_match_rows(latents, len(rows))))
+
+        def option(name: str) -> int:
+            given = kwargs.get(name) or getattr(generation_config, name, None)
+            return int(given or getattr(self.generation_config, name) or 1)
+
+        returned = option("num_return_sequences")
+        empty = ((input_ids == self.config.decoder.bos_token_id) | (attention_mask == 0)).all(1)
+        # Beams over a real prompt return its n best from one row. Any other returned sequence is a row of its own.
+        n_best = ~empty & (option("num_beams") > 1)
+        rows = prompts.repeat_interleave(torch.where(n_best, 1, returned))
+        code = self.no_code.repeat(len(rows), 1)
+        if empty.any():
+            code[empty[rows]] = self.to_code(self.prior.sample(int(empty[rows].sum())))
+        if not n_best.any():
+            if generation_config is None or "num_return_sequences" in kwargs:
+                kwargs["num_return_sequences"] = 1
+            else:
+                generation_config = copy.deepcopy(generation_config)
+                generation_config.num_return_sequences = 1
+            return run(rows, code)
+        is_best = torch.arange(returned, device=rows.device) == 0
+        return _select_sequences(run(rows, code), (n_best[rows, None] | is_best).flatten())
+
+
+class TextVAEForCausalLM(TextVAEModel):
+    """The same model and checkpoint, with `logits` as the first output."""
+
+    mean_comes_first = False
+
+
+def _match_rows(latents: Tensor, rows: int) -> Tensor:
+    if len(latents) not in (1, rows):
+        raise InputError(f"Got {len(latents)} latents for {rows} texts; give one for each text, or one for all.")
+    return latents.expand(rows, -1)
+
+
+def _select_sequences(output: Any, wanted: Tensor) -> Any:
+    if isinstance(output, Tensor):
+        return output[wanted]
+    for name in ("sequences", "sequences_scores", "beam_indices"):
+        if output.get(name) is not None:
+            output[name] = output[name][wanted]
+    return output
