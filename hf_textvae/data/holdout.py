@@ -1,0 +1,45 @@
+"""Removing duplicates and holding texts out, so that nothing held out has been trained on."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from .table import Table
+
+_NOT_A_WORD = re.compile(r"[\W_]+")
+
+
+def hashes(texts: Iterable[str]) -> np.ndarray:
+    return np.fromiter((xxh3_64_intdigest(text.encode()) for text in texts), np.uint64)
+
+
+def loose_hashes(texts: Iterable[str]) -> np.ndarray:
+    """Equal for texts that differ only in letter case, spacing or punctuation."""
+    return hashes(_NOT_A_WORD.sub("", text.casefold()) or text for text in texts)
+
+
+def row_hashes(table: Table) -> np.ndarray:
+    if table.source_column is None:
+        return hashes(table.values("text"))
+    return hashes(
+        f"{source}\0{text}" for source, text in zip(table.values("source"), table.values("text"), strict=True)
+    )
+
+
+def first_copies(keys: np.ndarray) -> np.ndarray:
+    """The rows at which each key first appears, rising."""
+    return np.sort(np.unique(keys, return_index=True)[1])
+
+
+def held_out_mask(groups: np.ndarray, seed: int, share: float = 0.05, most: int = 2000) -> np.ndarray:
+    """Hold out whole groups: all spellings of a text, or all captions of an image."""
+    distinct = np.unique(groups)
+    count = int(min(max(share * len(distinct), min(200, 0.1 * len(distinct)), 2), most))
+    return np.isin(groups, np.random.default_rng(seed).choice(distinct, count, replace=False))
+
+
+def sample_rows(total: int, most: int, seed: int = 0) -> np.ndarray:
+    """Up to `most` rows drawn at random, rising."""
+    return np.sort(np.random.default_rng(seed).choice(total, min(most, total), replace=False))

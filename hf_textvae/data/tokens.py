@@ -1,0 +1,117 @@
+"""Tokenized texts, and the examples that models are trained and scored on."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..modeling.losses import IGNORED
+
+Item = TypeVar("Item")
+
+
+def chunked(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+@dataclass
+class TokenRows:
+    """Texts of any length in one flat array. Each starts with BOS; none has its end token."""
+
+    flat: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+    eos_id: int
+    pad_id: int
+
+    @classmethod
+    def encode(cls, texts: Iterable[str], tokenizer: Any) -> Self:
+        backend = tokenizer.backend_tokenizer
+        # The wrapper leaves the settings of its last call on the backend.
+        backend.no_padding()
+        backend.no_truncation()
+        backend.encode_special_tokens = tokenizer.split_special_tokens
+        flat, lengths = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+        for chunk in chunked(texts, 4096):
+            rows = [encoding.ids for encoding in backend.encode_batch_fast(chunk)]
+            flat.append(np.fromiter(chain.from_iterable(rows), np.int32))
+            lengths.append(np.fromiter(map(len, rows), np.int32))
+        sizes = np.concatenate(lengths)
+        return cls(np.concatenate(flat), sizes.cumsum() - sizes, sizes, tokenizer.eos_token_id, tokenizer.pad_token_id)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def select(self, rows: np.ndarray) -> Self:
+        return type(self)(self.flat, self.starts[rows], self.lengths[rows], self.eos_id, self.pad_id)
+
+    def padded(self, rows: np.ndarray) -> Tensor:
+        """[rows, longest], padded on the right."""
+        offsets = np.arange(self.lengths[rows].max())
+        tokens = self.flat.take(self.starts[rows, None] + offsets, mode="clip")
+        return torch.from_numpy(np.where(offsets < self.lengths[rows, None], tokens, self.pad_id)).long()
+
+    def inputs(self, rows: np.ndarray) -> dict[str, Tensor]:
+        return {"input_ids": self.padded(rows)}
+
+
+@dataclass
+class ImageRows:
+    """Prepared images. Several examples may point at one row of `array`, which may be on disk."""
+
+    name: str  # the model's argument: `features` or `pixel_values`
+    array: np.ndarray
+    index: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.ones(len(self.index), np.int32)
+
+    def select(self, rows: np.ndarray) -> Self:
+        return type(self)(self.name, self.array, self.index[rows])
+
+    def inputs(self, rows: np.ndarray) -> dict[str, Tensor]:
+        return {self.name: torch.from_numpy(np.asarray(self.array[self.index[rows]]))}
+
+
+@dataclass
+class Batch:
+    input_ids: Tensor  # [batch, length], padded on the right
+    targets: Tensor  # the next token at each position, the end token included
+    source: dict[str, Tensor]  # what a captioner reads
+
+
+@dataclass
+class Examples:
+    """Texts to write and, for a captioner, the source of each."""
+
+    texts: TokenRows
+    sources: TokenRows | ImageRows | None = None
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def select(self, rows: np.ndarray) -> Self:
+        return type(self)(self.texts.select(rows), None if self.sources is None else self.sources.select(rows))
+
+    def fitting(self, max_length: int) -> np.ndarray:
+        """A mask of the examples that the model has positions for."""
+        fits = self.texts.lengths <= max_length
+        return fits if self.sources is None else fits & (self.sources.lengths <= max_length)
+
+    def batch(self, rows: np.ndarray, device: torch.device) -> Batch:
+        input_ids = self.texts.padded(rows)
+        targets = input_ids.roll(-1, 1)
+        targets[input_ids == self.texts.pad_id] = IGNORED
+        targets[torch.arange(len(rows)), torch.from_numpy(self.texts.lengths[rows]).long() - 1] = self.texts.eos_id
+        source = {} if self.sources is None else self.sources.inputs(rows)
+        return Batch(input_ids.to(device), targets.to(device), {name: part.to(device) for name, part in source.items()})
