@@ -1,0 +1,1 @@
+"""Likelihood, use of the latent, text metrics and the verdict."""

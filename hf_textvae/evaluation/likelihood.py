@@ -1,0 +1,69 @@
+"""Negative log-likelihood of texts, and its units."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..data.tokens import Examples
+from ..inference.scoring import text_losses
+from ..modeling.posterior import Posterior, standard_log_prob
+from ..progress import Progress
+
+
+@dataclass
+class Bounds:
+    """Nats for each text. In expectation each of the three NLLs lies above the true one."""
+
+    reconstruction: np.ndarray
+    elbo_nll: np.ndarray
+    nll: np.ndarray  # importance-weighted, under N(0, I)
+    nll_fitted_prior: np.ndarray
+
+
+@torch.no_grad()
+def importance_weighted(model: Any, examples: Examples, codes: Posterior, samples: int, seed: int = 0) -> Bounds:
+    """One sample at a time, with running sums, so memory does not grow with `samples`."""
+    generator = torch.Generator().manual_seed(seed)
+    reconstruction = np.zeros(len(examples))
+    standard, fitted = np.full((2, len(examples)), -np.inf)
+    with Progress("Estimating the likelihood", samples) as progress:
+        for _ in range(samples):
+            latents = codes.sample(generator)
+            losses = text_losses(model, examples, latents)
+            reconstruction += losses / samples
+            log_weight = -losses - codes.log_prob(latents).numpy()
+            standard = np.logaddexp(standard, log_weight + standard_log_prob(latents).numpy())
+            fitted = np.logaddexp(fitted, log_weight + model.prior.log_prob(latents.to(model.device)).cpu().numpy())
+            progress.advance(1)
+    elbo_nll = reconstruction + codes.kl().numpy()
+    return Bounds(reconstruction, elbo_nll, math.log(samples) - standard, math.log(samples) - fitted)
+
+
+def with_error(name: str, values: np.ndarray) -> dict[str, float]:
+    """The mean over texts, and its standard error."""
+    return {name: float(values.mean()), f"{name}_stderr": float(values.std(ddof=1) / math.sqrt(len(values)))}
+
+
+def _ratio(nats: np.ndarray, units: np.ndarray) -> tuple[float, float]:
+    """Total nats over total units, and its standard error by the delta method."""
+    ratio = nats.sum() / units.sum()
+    return float(ratio), float((nats - ratio * units).std(ddof=1) / math.sqrt(len(nats)) / units.mean())
+
+
+def per_word_and_byte(nll: np.ndarray, texts: list[str], lossless: bool) -> dict[str, float | None]:
+    """Words are split at white space, and the end of a text counts as one. Bytes are UTF-8, with nothing added.
+
+    A tokenizer that maps words to <unk> has not paid for their spelling, so it has no bits per byte.
+    """
+    per_word, word_error = _ratio(nll, np.array([len(text.split()) + 1 for text in texts]))
+    bits, bits_error = _ratio(nll / math.log(2), np.array([len(text.encode()) for text in texts]))
+    perplexity = math.exp(per_word) if per_word < 700 else None  # a script without spaces has very long "words"
+    return {
+        "perplexity_per_word": perplexity,
+        "perplexity_per_word_stderr": perplexity and perplexity * word_error,
+        "bits_per_byte": bits if lossless else None,
+        "bits_per_byte_stderr": bits_error if lossless else None,
+    }

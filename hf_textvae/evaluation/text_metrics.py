@@ -1,0 +1,121 @@
+"""BLEU, chrF, ROUGE-L and CIDEr as `evaluate` modules that need no network. Each takes a list of references a text."""
+
+import math
+import re
+from collections import Counter
+from itertools import zip_longest
+from typing import Any
+
+import datasets
+import evaluate
+import numpy as np
+import sacrebleu
+from rouge_score.rouge_scorer import RougeScorer
+
+
+def plain_words(text: str) -> list[str]:
+    """Lower case and without punctuation, as caption papers score."""
+    return re.sub(r"[!-/:-@\[-`{-~\u2010-\u205e\u3000-\u303f¡¿«»]", " ", text.lower()).split()
+
+
+class _TextMetric(evaluate.Metric):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"keep_in_memory": kwargs.get("num_process", 1) == 1, **kwargs})
+
+    def _info(self) -> evaluate.MetricInfo:
+        text = datasets.Value("string")
+        features = datasets.Features({"predictions": text, "references": datasets.Sequence(text)})
+        return evaluate.MetricInfo(description=self.__doc__, citation="", features=features)
+
+
+def _streams(references: list[list[str]]) -> list[Any]:
+    """sacrebleu wants one list for each position, with None where a text has fewer references."""
+    return list(zip_longest(*references))
+
+
+class Bleu(_TextMetric):
+    """Corpus BLEU-4 by sacrebleu, from 0 to 100."""
+
+    def _compute(
+        self, predictions: list[str], references: list[list[str]], lowercase: bool = False
+    ) -> dict[str, float]:
+        metric = sacrebleu.BLEU(lowercase=lowercase, force=True)
+        return {"bleu": metric.corpus_score(predictions, _streams(references)).score}
+
+
+class Chrf(_TextMetric):
+    """Corpus chrF by sacrebleu, from 0 to 100."""
+
+    def _compute(
+        self, predictions: list[str], references: list[list[str]], lowercase: bool = False
+    ) -> dict[str, float]:
+        return {"chrf": sacrebleu.CHRF(lowercase=lowercase).corpus_score(predictions, _streams(references)).score}
+
+
+class _PlainWords:
+    tokenize = staticmethod(plain_words)  # rouge_score's own drops every letter outside a to z
+
+
+class RougeL(_TextMetric):
+    """Mean ROUGE-L F1 against each text's best reference, by rouge_score, from 0 to 100."""
+
+    def _compute(self, predictions: list[str], references: list[list[str]]) -> dict[str, float]:
+        scorer = RougeScorer(["rougeL"], tokenizer=_PlainWords())
+        scores = [
+            scorer.score_multi(wanted, text)["rougeL"].fmeasure
+            for text, wanted in zip(predictions, references, strict=True)
+        ]
+        return {"rouge_l": 100 * float(np.mean(scores))}
+
+
+Ngrams = Counter[tuple[str, ...]]
+
+
+def _ngrams(words: list[str], order: int) -> Ngrams:
+    return Counter(zip(*(words[start:] for start in range(order)), strict=False))
+
+
+class Cider(_TextMetric):
+    """CIDEr-D (Vedantam et al. 2015) times 100, with document frequencies from the references."""
+
+    def _compute(self, predictions: list[str], references: list[list[str]]) -> dict[str, float]:
+        written = [plain_words(text) for text in predictions]
+        wanted = [[plain_words(text) for text in texts] for texts in references]
+        return {"cider": 1000 * float(np.mean([self._similarities(written, wanted, order) for order in range(1, 5)]))}
+
+    @staticmethod
+    def _similarities(written: list[list[str]], wanted: list[list[list[str]]], order: int) -> list[float]:
+        documents = Counter(
+            gram for texts in wanted for gram in {gram for words in texts for gram in _ngrams(words, order)}
+        )
+
+        def weights(words: list[str]) -> dict[tuple[str, ...], float]:
+            return {
+                gram: count * math.log(len(wanted) / max(documents[gram], 1))
+                for gram, count in _ngrams(words, order).items()
+            }
+
+        def similarity(words: list[str], reference: list[str]) -> float:
+            ours, theirs = weights(words), weights(reference)
+            overlap = sum(min(weight, theirs[gram]) * theirs[gram] for gram, weight in ours.items() if gram in theirs)
+            sizes = math.hypot(*ours.values()) * math.hypot(*theirs.values())
+            return overlap / (sizes or 1) * math.exp(-((len(words) - len(reference)) ** 2) / (2 * 6**2))
+
+        return [
+            float(np.mean([similarity(words, other) for other in texts]))
+            for words, texts in zip(written, wanted, strict=True)
+        ]
+
+
+def bleu(predictions: list[str], references: list[list[str]], lowercase: bool = False) -> float:
+    return float(Bleu().compute(predictions=predictions, references=references, lowercase=lowercase)["bleu"])
+
+
+def caption_metrics(predictions: list[str], references: list[list[str]], drop_punctuation: bool) -> dict[str, float]:
+    """All four, in lower case."""
+    if drop_punctuation:
+        predictions = [" ".join(plain_words(text)) for text in predictions]
+        references = [[" ".join(plain_words(text)) for text in texts] for texts in references]
+    data = {"predictions": predictions, "references": references}
+    scores = {"bleu": bleu(predictions, references, lowercase=True), **Chrf().compute(**data, lowercase=True)}
+    return scores | RougeL().compute(**data) | Cider().compute(**data)

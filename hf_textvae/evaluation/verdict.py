@@ -1,0 +1,93 @@
+"""One word on whether a model works, with its evidence and what to try next."""
+
+from dataclasses import dataclass
+from typing import Any
+
+COLLAPSED_GAIN = 1.0  # nats a text
+LEARNT_SHARE = 0.75  # of the way from a unigram model's loss to a bigram model's
+OVERFITTED_RATIO = 1.5  # held-out over training loss
+OVERFITTED_GAP = 0.5  # nats a token; a nearly solved task has a large ratio of two tiny losses
+UNLIKE_RATIO = 1.5
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Nats per token on one set of texts."""
+
+    loss: float  # the negative ELBO, or the NLL of a model with no latent
+    best_nll: float  # the model's best account of the text: by either prior, or with no code
+    fitted_nll: float | None = None
+    reconstruction: float | None = None
+
+    @classmethod
+    def of(cls, figures: dict[str, Any]) -> "Losses":
+        def per_token(name: str) -> Any:
+            return None if figures.get(name) is None else figures[name] * figures["texts"] / figures["tokens"]
+
+        accounts = [per_token(name) for name in ("nll", "nll_fitted_prior", "nll_no_code")]
+        best = min(nll for nll in accounts if nll is not None)
+        return cls(per_token("elbo_nll") or accounts[0], best, accounts[1], per_token("reconstruction_loss"))
+
+
+def judge(figures: dict[str, Any], summary: dict[str, Any] | None, own_unigram: float) -> dict[str, Any]:
+    """Use of the latent or source is judged on the given texts. The rest is judged on the run's own held-out texts,
+    where the model has their figures, so that data from another domain does not pass for a fault of training.
+    """
+    here = Losses.of(figures)
+    run = summary or {}
+    held_out = Losses(**run["held_out_per_token"]) if run else here
+    unigram = run.get("unigram_per_token", own_unigram)
+    bar = unigram - LEARNT_SHARE * (unigram - run.get("bigram_per_token", unigram))
+    training = run.get("training_per_token")
+    told = "source" if figures["task"] == "caption" else "latent"
+    gain = figures.get(f"{told}_gain")
+
+    counted = f"token counts alone cost {unigram:.2f}"
+    counted += f" and pair counts {run['bigram_per_token']:.2f}" if run else ""
+    evidence = {"undertrained": f"Held-out text costs the model {held_out.best_nll:.2f} nats a token; {counted}."}
+    faults = {"undertrained": held_out.best_nll > bar}
+    if gain is not None:
+        evidence["collapsed"] = (
+            f"Swapping {told}s between texts costs {gain:.1f} nats a text; under {COLLAPSED_GAIN:g} is collapse."
+        )
+        # A decoder that has not begun to learn ignores what it is told too, but that is not collapse.
+        faults["collapsed"] = gain < COLLAPSED_GAIN and min(held_out.best_nll, training or held_out.best_nll) <= bar
+    if training is not None:
+        evidence["overfitted"] = (
+            f"The loss is {held_out.loss:.2f} nats a token on held-out text and {training:.2f} on training text."
+        )
+        faults["overfitted"] = held_out.loss > max(OVERFITTED_RATIO * training, training + OVERFITTED_GAP)
+    else:
+        evidence["overfitted"] = "The model carries no training loss, so overfitting cannot be judged."
+    if held_out.fitted_nll is not None and held_out.reconstruction is not None:
+        evidence["prior_mismatch"] = (
+            f"A token costs {held_out.reconstruction:.2f} nats given its text's own code, and {held_out.fitted_nll:.2f} "
+            f"through the fitted prior; above {unigram:.2f}, the prior misses the codes."
+        )
+        faults["prior_mismatch"] = held_out.fitted_nll > unigram and held_out.reconstruction < unigram / 2
+
+    order = ("collapsed", "overfitted", "prior_mismatch", "undertrained")
+    verdict = next((name for name in order if faults.get(name)), "healthy")
+    lines = [evidence[name] for name in sorted(order, key=lambda name: name != verdict) if name in evidence]
+    if here.best_nll > max(UNLIKE_RATIO * held_out.best_nll, held_out.best_nll + OVERFITTED_GAP):
+        lines.append(f"These texts are unlike the training data: they cost {here.best_nll:.2f} nats a token.")
+    return {"verdict": verdict, "evidence": lines, "next_command": _next_command(verdict, figures, run)}
+
+
+def _next_command(verdict: str, figures: dict[str, Any], run: dict[str, Any]) -> str:
+    task = figures["task"]
+    if verdict == "healthy":
+        return "textvae caption MODEL INPUT" if task == "caption" else "textvae sample MODEL -n 10"
+    minutes = max(10, round(3 * run.get("minutes", 0)))
+    remedy = {
+        "undertrained": f"--minutes {minutes}",
+        "overfitted": "--dropout 0.3 --max-epochs 8",
+        "collapsed": f"--minutes {minutes}"
+        if task == "caption"
+        else f"--rate {max(8, round(run.get('default_rate', 16)))}",
+        "prior_mismatch": f"--rate {max(1, round(min(figures.get('kl', 0) / 2, run.get('default_rate', 16))))}",
+    }[verdict]
+    flags = [] if task == "vae" else ["--task", task]
+    if task == "caption" and verdict == "collapsed" and run.get("encoder") == "scratch":
+        remedy = "--encoder facebook/dinov2-small"
+    return " ".join(["textvae train DATA --out NEW_DIR", *flags, remedy])

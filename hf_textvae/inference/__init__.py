@@ -1,0 +1,1 @@
+"""Batched decoding and scoring, latent operations, and our pipeline."""

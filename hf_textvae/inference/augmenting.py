@@ -1,0 +1,45 @@
+"""Texts near a given one."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from ..data.holdout import loose_hashes
+from ..data.tokens import Examples
+from ..progress import Progress
+from .decoding import decode_latents, room_to_rewrite, search_options
+from .editing import read_written
+from .scoring import posteriors
+
+ROUNDS = 10
+GROWTH = 1.15  # of the noise, each round, for texts that keep coming back unchanged
+
+
+class Neighbour(NamedTuple):
+    text: str
+    distance: float  # between its embedding and the source's
+
+
+def augment(
+    model: Any, tokenizer: Any, texts: list[str], examples: Examples, count: int, strength: float
+) -> list[list[Neighbour]]:
+    """Up to `count` for each text, nearest first. They differ from it and each other by more than case and punctuation."""
+    means = posteriors(model, examples).mean
+    seen = [{key} for key in loose_hashes(texts)]
+    found: list[list[Neighbour]] = [[] for _ in texts]
+    order = np.argsort(examples.texts.lengths, kind="stable")
+    options = search_options(max_new_tokens=room_to_rewrite(model, examples.texts.lengths))
+    with Progress("Augmenting", count * len(texts)) as progress:
+        for attempt in range(ROUNDS):
+            if not len(rows := order.repeat([(count - len(found[row])) * (1 + (attempt > 0)) for row in order])):
+                break
+            latents = means[rows] + strength * GROWTH**attempt * torch.randn(len(rows), means.shape[1])
+            tries = decode_latents(model, tokenizer, latents, options)
+            distances = np.linalg.norm(read_written(model, tokenizer, tries)[1] - means[rows].numpy(), axis=1)
+            for row, text, key, distance in zip(rows, tries, loose_hashes(tries), distances, strict=True):
+                if text and key not in seen[row] and len(found[row]) < count:
+                    seen[row].add(key)
+                    found[row].append(Neighbour(text, float(distance)))
+            progress.advance(sum(map(len, found)) - progress.done)
+    return [sorted(neighbours, key=lambda neighbour: neighbour.distance) for neighbours in found]

@@ -1,0 +1,100 @@
+"""Writing texts in batches through `generate`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data.tokens import ImageRows, TokenRows
+from ..modeling.errors import InputError
+from ..progress import Progress
+
+ROWS_AT_ONCE = 256  # beams included
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A text and the score that search ranked it by: its log-probability over length ** length_penalty."""
+
+    text: str
+    score: float
+
+
+@contextmanager
+def seeded(seed: int | None) -> Iterator[None]:
+    """Repeatable draws that leave the caller's random state as it was."""
+    with torch.random.fork_rng(enabled=seed is not None):
+        if seed is not None:
+            torch.manual_seed(seed)
+        yield
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name} is {value!r}; give a whole number of at least {least}.")
+
+
+def search_options(num_beams: int = 1, temperature: float = 0.0, **more: Any) -> dict[str, Any]:
+    """Arguments for `generate`: greedy or beam search at temperature 0, sampling above it."""
+    check_count("num_beams", num_beams)
+    if not temperature >= 0:
+        raise InputError(
+            f"temperature is {temperature}; give a number above 0 to sample, or 0 for the likeliest words."
+        )
+    sampling = {"do_sample": True, "temperature": float(temperature)} if temperature else {"do_sample": False}
+    return {"num_beams": num_beams, **sampling, **{name: value for name, value in more.items() if value is not None}}
+
+
+def to_texts(tokenizer: Any, sequences: Tensor) -> list[str]:
+    return [text.strip() for text in tokenizer.backend_tokenizer.decode_batch(sequences.tolist())]
+
+
+def decode_latents(model: Any, tokenizer: Any, latents: Tensor, options: dict[str, Any]) -> list[str]:
+    texts: list[str] = []
+    with Progress("Decoding", len(latents)) as progress:
+        for chunk in latents.split(max(ROWS_AT_ONCE // options["num_beams"], 1)) if len(latents) else ():
+            texts += to_texts(tokenizer, model.generate(latents=chunk, **options))
+            progress.advance(len(chunk))
+    return texts
+
+
+def room_to_rewrite(model: Any, lengths: np.ndarray) -> int:
+    """A token limit under which no text's reconstruction has to be cut short."""
+    return int(max(model.generation_config.max_new_tokens or 0, 1.25 * lengths.max(initial=0) + 2))
+
+
+def decode_sources(
+    model: Any, tokenizer: Any, sources: TokenRows | ImageRows, options: dict[str, Any]
+) -> list[list[Candidate]]:
+    """A captioner's candidates for each source, in the order of the sources. Only beam search gives scores."""
+    returned, beams = options.get("num_return_sequences", 1), options["num_beams"]
+    size = max(ROWS_AT_ONCE // max(returned, beams), 1)
+    order = np.argsort(sources.lengths, kind="stable")
+    results: list[list[Candidate]] = [[] for _ in order]
+    with Progress("Writing", len(order)) as progress:
+        for start in range(0, len(order), size):
+            rows = order[start : start + size]
+            inputs = {name: part.to(model.device) for name, part in sources.inputs(rows).items()}
+            output = model.generate(**inputs, **options, return_dict_in_generate=True, output_scores=beams > 1)
+            scores = output.sequences_scores.tolist() if beams > 1 else [np.nan] * len(output.sequences)
+            for row, text, score in zip(
+                rows.repeat(returned), to_texts(tokenizer, output.sequences), scores, strict=True
+            ):
+                results[row].append(Candidate(text, score))
+            progress.advance(len(rows))
+    return results
+
+
+def sample_texts(model: Any, tokenizer: Any, count: int, options: dict[str, Any]) -> list[str]:
+    """Texts from nothing. A VAE draws a latent for each from its fitted prior."""
+    texts: list[str] = []
+    with Progress("Sampling", count) as progress:
+        while len(texts) < count:
+            starts = torch.full((min(ROWS_AT_ONCE, count - len(texts)), 1), tokenizer.bos_token_id, device=model.device)
+            texts += to_texts(tokenizer, model.generate(starts, attention_mask=torch.ones_like(starts), **options))
+            progress.advance(len(starts))
+    return texts

@@ -1,0 +1,56 @@
+"""Opening a saved model for one of our own tools."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModel, AutoProcessor, AutoTokenizer
+
+from ..modeling.errors import InputError
+
+TASKS = {"textvae": "vae", "textvae_captioner": "caption", "textvae_decoder": "lm"}
+TASK_NAMES = {"vae": "a text VAE", "caption": "a captioner", "lm": "a plain language model"}
+
+
+def task_of(model: Any) -> str:
+    return TASKS[model.config.model_type]
+
+
+def load_model(
+    name: str | os.PathLike[str], task: str | None = None, device: Any = None, **hub: Any
+) -> tuple[Any, Any]:
+    """The model in eval mode, and its tokenizer or processor. `hub` takes `revision`, `token` and the like."""
+    name = os.path.expanduser(name)
+    if Path(name).exists() and not (Path(name) / "config.json").is_file():
+        unfinished = (Path(name) / "run" / "pending").is_dir()
+        advice = (
+            "Its run has not finished; continue it with --resume."
+            if unfinished
+            else "Name the folder that training wrote."
+        )
+        raise InputError(f"{name} holds no model. {advice}")
+    if not Path(name).exists() and (
+        not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or Path(name.split("/")[0]).exists()
+    ):
+        raise InputError(
+            f"There is no model folder {name!r}. Check the path; a model on the Hub is named as owner/name."
+        )
+    hub["trust_remote_code"] = False
+    try:
+        config = AutoConfig.from_pretrained(name, **hub)
+        found = TASKS.get(config.model_type)
+        if found is None or task not in (None, found):
+            kind = TASK_NAMES.get(found or "", f"a {config.model_type} model")
+            raise InputError(
+                f"{name} is {kind}, and this needs {TASK_NAMES.get(task or '', 'a model made by `textvae train`')}."
+            )
+        model = AutoModel.from_pretrained(name, config=config, use_safetensors=True, **hub)
+        processor = (AutoProcessor if found == "caption" else AutoTokenizer).from_pretrained(name, **hub)
+    except InputError:
+        raise
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"The model {name} could not be loaded: {str(error).splitlines()[0]}") from error
+    return model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")), processor

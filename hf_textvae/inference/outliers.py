@@ -1,0 +1,99 @@
+"""How unusual a text is for its length, on a scale set by held-out texts."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.tokens import Examples, TokenRows
+from ..modeling.errors import InputError
+from .scoring import batch_losses, batches, posteriors, text_losses
+
+LEVELS = 30
+FEWEST_TEXTS = 20
+
+
+@dataclass(frozen=True)
+class Outlier:
+    index: int
+    text: str
+    score: float
+    p_value: float  # the share of ordinary texts that score as high
+    surprising_words: list[str]
+
+
+def costs(model: Any, examples: Examples) -> np.ndarray:
+    """Nats to describe each text: its code, then its words given the code's mean. There is no noise in it."""
+    codes = posteriors(model, examples)
+    return text_losses(model, examples, codes.mean) + codes.kl().numpy()
+
+
+def _length_features(texts: list[str]) -> np.ndarray:
+    # Characters as well as words, for scripts without spaces.
+    return np.log([[np.e, len(text.split()), len(text)] for text in texts]).reshape(-1, 3)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The log cost that is usual for a length, its spread, and the scores that held-out texts exceeded."""
+
+    centre: list[float]
+    spread: list[float]
+    least_spread: float
+    shares: list[float]  # falling
+    scores: list[float]  # exceeded by those shares
+
+    @classmethod
+    def fit(cls, texts: list[str], nats: np.ndarray) -> "Calibration":
+        features, logs = _length_features(texts), np.log1p(nats)
+        centre = np.linalg.lstsq(features, logs)[0]
+        deviations = np.abs(logs - features @ centre)
+        spread = np.linalg.lstsq(features, deviations)[0]
+        fitted = (centre.tolist(), spread.tolist(), float(0.3 * deviations.mean() + 1e-6))
+        shares = np.geomspace(len(texts), 1, LEVELS) / (len(texts) + 1)
+        scores = np.quantile(cls(*fitted, [], []).score(texts, nats), 1 - shares, method="weibull")
+        return cls(*fitted, shares.tolist(), scores.tolist())
+
+    @classmethod
+    def of(cls, model: Any) -> "Calibration":
+        if not model.config.outlier_calibration:
+            raise InputError(
+                "This model has no scale for outliers. Call `calibrate` with ordinary texts that it was not trained on."
+            )
+        return cls(**model.config.outlier_calibration)
+
+    def score(self, texts: list[str], nats: np.ndarray) -> np.ndarray:
+        """Roughly standard deviations above the usual cost of a text of that length."""
+        features = _length_features(texts)
+        deviation = np.sqrt(np.pi / 2) * np.maximum(features @ self.spread, self.least_spread)
+        return np.asarray((np.log1p(nats) - features @ self.centre) / deviation)
+
+    def p_values(self, scores: np.ndarray) -> np.ndarray:
+        return np.exp(np.interp(scores, self.scores, np.log(self.shares), left=0.0))
+
+    def threshold(self, false_alarm_rate: float) -> float:
+        if not self.shares[-1] <= false_alarm_rate < 1:
+            raise InputError(
+                f"false_alarm_rate is {false_alarm_rate}; give a share below 1 and of at least {self.shares[-1]:.2g}, "
+                f"the finest that {round(1 / self.shares[-1]) - 1} held-out texts can tell."
+            )
+        return float(np.interp(-np.log(false_alarm_rate), -np.log(self.shares), self.scores))
+
+
+def calibrate(model: Any, examples: Examples, texts: list[str]) -> None:
+    model.config.outlier_calibration = asdict(Calibration.fit(texts, costs(model, examples)))
+
+
+def surprising_words(model: Any, tokenizer: Any, texts: list[str], most: int = 3) -> list[list[str]]:
+    """The words that the decoder expected least. It is not given the code, which would tell it those very words."""
+    examples, found = Examples(TokenRows.encode(texts, tokenizer)), {}
+    for rows, batch in batches(model, examples, "Finding surprising words"):
+        latents = None if model.config.no_code_share else posteriors(model, examples.select(rows)).mean
+        for row, losses in zip(rows, batch_losses(model, batch, latents).cpu().numpy(), strict=True):
+            words = list(re.finditer(r"\S+", texts[row]))
+            last_characters = [end - 1 for _, end in tokenizer.backend_tokenizer.encode(texts[row]).offsets[1:]]
+            owners = np.searchsorted([word.end() for word in words], last_characters, "right").clip(max=len(words) - 1)
+            totals = np.bincount(owners, losses[: len(owners)], len(words))
+            found[row] = list(dict.fromkeys(words[index][0] for index in np.argsort(-totals)))[:most]
+    return [found[row] for row in range(len(texts))]

@@ -1,0 +1,191 @@
+"""A model's card, written from the figures of its own run. It quotes no text of the data and names no path."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import EvalResult, ModelCardData
+
+from ..inference.loading import task_of
+from ..modeling.hub import CARD, CARD_MODEL_ID, checkpoint_file
+from .figures import SHOWN, figure_rows
+
+PLACEHOLDERS = ("scratch", "ENCODER", "MODEL")
+
+# kind: (title, pipeline tag, what it is, usage)
+KINDS = {
+    "vae": (
+        "Text VAE",
+        "text-generation",
+        "A variational autoencoder for short texts. It turns a text into {latent_size} numbers, and such numbers into text.",
+        """from transformers import pipeline
+
+write = pipeline("text-generation", model="{id}", trust_remote_code=True)
+print(write("", num_return_sequences=3))  # an empty prompt draws latents from the prior
+
+embed = pipeline("feature-extraction", model="{id}", trust_remote_code=True)
+print(embed("A short text."))  # the posterior mean""",
+    ),
+    "lm": (
+        "Language model",
+        "text-generation",
+        "A small Transformer language model for short texts.",
+        """from transformers import pipeline
+
+write = pipeline("text-generation", model="{id}", trust_remote_code=True)
+print(write("", num_return_sequences=3))""",
+    ),
+    "image": (
+        "Image captioner",
+        "image-text-to-text",
+        "Writes a caption for a photograph.",
+        """from transformers import AutoModel, AutoProcessor
+
+model = AutoModel.from_pretrained("{id}", trust_remote_code=True)
+processor = AutoProcessor.from_pretrained("{id}", trust_remote_code=True)
+tokens = model.generate(**processor(images="photo.jpg"))
+print(processor.batch_decode(tokens, skip_special_tokens=True))""",
+    ),
+    "text": (
+        "Text-to-text model",
+        "translation",
+        "Writes one text from another, as in the pairs it was trained on.",
+        """from transformers import AutoModel, AutoProcessor
+
+model = AutoModel.from_pretrained("{id}", trust_remote_code=True)
+processor = AutoProcessor.from_pretrained("{id}", trust_remote_code=True)
+tokens = model.generate(**processor(text="A short text."))
+print(processor.batch_decode(tokens, skip_special_tokens=True))""",
+    ),
+}
+
+
+def save_with_card(model: Any, processor: Any, folder: str | os.PathLike[str]) -> None:
+    """A card that is there already, or that came with the model, may have been edited, and is kept."""
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    if not (card := Path(folder, CARD)).exists():
+        card.write_bytes(card_bytes(model))
+
+
+def card_bytes(model: Any) -> bytes:
+    own = checkpoint_file(model, CARD)
+    return Path(own).read_bytes() if own else write_card(model).encode()
+
+
+def write_card(model: Any) -> str:
+    task, summary = task_of(model), model.config.training_summary or {}
+    kind = task if task != "caption" else "image" if model.config.reads_images else "text"
+    title, pipeline_tag, description, usage = KINDS[kind]
+    bases = [name for name in (summary.get("encoder"), summary.get("init")) if name and name not in PLACEHOLDERS]
+    metadata = ModelCardData(
+        model_name=title,
+        library_name="transformers",
+        pipeline_tag=pipeline_tag,
+        tags=["hf_textvae"],
+        license=summary.get("license"),
+        language=summary.get("language"),
+        base_model=bases or None,
+        eval_results=_results(summary["held_out"], pipeline_tag) if summary else None,
+    )
+    sections = [
+        f"---\n{metadata.to_yaml()}\n---\n\n# {title}",
+        description.format(latent_size=getattr(model.config, "latent_size", None))
+        + f" It has {model.num_parameters() / 1e6:.1f}M parameters, and was made with `hf_textvae`."
+        + (f" It builds on {' and '.join(map(_code, bases))}." if bases else ""),
+        "## Use",
+        _fenced(usage.format(id=CARD_MODEL_ID), "python"),
+        "That needs only torch and transformers"
+        + (", and Pillow" if kind == "image" else "")
+        + ". After `import hf_textvae`, no trust flag is needed.",
+        *(
+            _run_sections(summary)
+            if summary
+            else ["This model was not trained by `textvae train`, so it carries no figures."]
+        ),
+        "## Limits",
+        "- It knows only the domain and language of its training data, and can repeat that data's errors and biases.\n"
+        f"- It takes texts of up to {model.get_decoder().config.max_position_embeddings} tokens.\n"
+        "- Its weights and vocabulary can reveal training text.",
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _results(figures: dict[str, Any], pipeline_tag: str) -> list[EvalResult]:
+    data = {
+        "dataset_type": "held-out",
+        "dataset_name": "Held-out part of the training data",
+        "dataset_split": "validation",
+    }
+    return [
+        EvalResult(
+            pipeline_tag,
+            **data,
+            metric_type=key,
+            metric_name=label,
+            metric_value=round(float(figures[key]), 4),
+            metric_config=figures["protocol"],
+        )
+        for key, (label, _, _) in SHOWN.items()
+        if figures.get(key) is not None
+    ]
+
+
+def _run_sections(summary: dict[str, Any]) -> list[str]:
+    figures = summary["held_out"]
+    timed = (
+        ""
+        if summary["counted_in_steps"]
+        else " The run followed the clock, so the command gives a model close to this one, not the same."
+    )
+    return [
+        f"## Verdict: {figures['verdict']}",
+        "\n".join(f"- {line}" for line in figures["evidence"]),
+        "## Results",
+        "On held-out texts, which also served to choose the checkpoint. ± is one standard error.",
+        "\n".join(
+            [
+                "| Figure | Value |",
+                "| --- | --- |",
+                *(f"| {label} | {value} |" for label, value in figure_rows(figures)),
+            ]
+        ),
+        f"Protocol: {figures['protocol']}.",
+        "## Training",
+        f"{summary['steps']:,} steps ({summary['epochs']:g} epochs of {summary['training_texts']:,} texts) in {summary['minutes']:g} minutes on "
+        f"{summary['device']}. The weights are those of step {summary['kept_step']:,}.{timed}",
+        _fenced(training_command(summary), "bash"),
+    ]
+
+
+def training_command(summary: dict[str, Any]) -> str:
+    """Every setting of the run, with its length in steps."""
+    options = (
+        {name: summary[name] for name in ("task", "steps", "seed", "encoder", "init")}
+        | summary["columns"]
+        | summary["settings"]
+    )
+    if summary["init"]:
+        options = {name: value for name, value in options.items() if name not in summary["fixed_by_init"]}
+    options.pop("max_epochs", None)
+    words = [
+        f"--{name.replace('_', '-')}={shlex.quote(str(value))}" for name, value in options.items() if value is not None
+    ]
+    return " \\\n  ".join(
+        ["textvae train DATA --out DIR", *(" ".join(words[start : start + 4]) for start in range(0, len(words), 4))]
+    )
+
+
+def _ticks(text: str, least: int) -> str:
+    """More backticks than any run inside the text, so that it cannot close its own quotation."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    return f"{_ticks(text, 1)}{text}{_ticks(text, 1)}"
+
+
+def _fenced(text: str, language: str) -> str:
+    return f"{_ticks(text, 3)}{language}\n{text}\n{_ticks(text, 3)}"

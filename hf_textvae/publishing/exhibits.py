@@ -1,0 +1,71 @@
+"""The examples that a report shows."""
+
+import base64
+import io
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..evaluation.findings import Findings
+from ..inference.decoding import decode_latents, search_options
+from ..inference.editing import wording_kept
+from ..inference.geometry import latent_grid, path_between
+from ..modeling.pictures import open_picture
+
+SHOWN = 8
+WITH_ATTENTION = 3
+THUMBNAIL_SIDE = 224
+MOST_ATTENTION_TOKENS = 40
+GRID_SIDE = 6
+
+
+def vae_exhibits(model: Any, tokenizer: Any, findings: Findings) -> dict[str, Any]:
+    assert findings.means is not None
+    random, pairs, means = np.random.default_rng(0), findings.reconstructions, torch.from_numpy(findings.means)
+    ends = random.integers(len(means), size=(2, 2))
+    paths = torch.cat([path_between(means[start], means[end], 7, spherical=True) for start, end in ends])
+    steps = decode_latents(model, tokenizer, paths, search_options())
+    grid = decode_latents(model, tokenizer, latent_grid(GRID_SIDE), search_options()) if means.shape[1] == 2 else []
+    return {
+        "random_pairs": [pairs[row] for row in random.permutation(len(pairs))[:SHOWN]],
+        "worst_pairs": sorted(pairs, key=lambda pair: wording_kept(*pair))[:SHOWN],
+        "paths": [
+            {"start": findings.texts[start], "end": findings.texts[end], "steps": steps[7 * number : 7 * number + 7]}
+            for number, (start, end) in enumerate(ends)
+        ],
+        "grid": [grid[start : start + GRID_SIDE] for start in range(0, len(grid), GRID_SIDE)],
+    }
+
+
+def caption_exhibits(model: Any, processor: Any, findings: Findings) -> dict[str, Any]:
+    rows = np.random.default_rng(0).permutation(len(findings.captions))[:SHOWN]
+    shown = [dict(findings.captions[row]) for row in rows]
+    for number, item in enumerate(shown):
+        if model.config.reads_images:
+            item["picture"] = _thumbnail(item["source"])
+        if number < WITH_ATTENTION and model.config.bridge == "attention":
+            item["attention"] = _attention(model, processor, item["source"], item["beams"][0].text)
+    return {"captions": shown, "grid_size": model.config.grid_size}
+
+
+def _thumbnail(path: str) -> str:
+    picture, buffer = open_picture(path, THUMBNAIL_SIDE), io.BytesIO()
+    picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    picture.save(buffer, "JPEG", quality=80)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+@torch.no_grad()
+def _attention(model: Any, processor: Any, source: str, text: str) -> dict[str, Any]:
+    """For each token written, the weight on each cell or source token: a mean over blocks and heads, scaled to its peak."""
+    inputs = processor([source], text_target=[text]).to(model.device)
+    weights = torch.stack(model(**inputs, output_attentions=True).cross_attentions).mean((0, 1, 2))
+    weights = weights[:-1, 1:][:MOST_ATTENTION_TOKENS]  # without the end token, and the source's summary or start token
+    columns = []
+    if not model.config.reads_images:
+        weights = weights[:, :MOST_ATTENTION_TOKENS]
+        columns = processor.tokenizer.batch_decode(inputs["input_ids"][0, 1 : MOST_ATTENTION_TOKENS + 1, None])
+    words = [processor.tokenizer.decode([token]) for token in inputs["labels"][0, : len(weights)].tolist()]
+    scaled = (weights / weights.amax(1, keepdim=True).clamp(min=1e-9)).tolist()
+    return {"columns": columns, "rows": list(zip(words, scaled, strict=True))}
