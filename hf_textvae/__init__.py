@@ -1,0 +1,45 @@
+"""A text VAE and a captioner for Hugging Face Transformers. Importing this registers them; it starts nothing."""
+
+from .api.base import LanguageModel
+from .api.captioner import Captioner
+from .api.entry import evaluate, load, train
+from .api.vae import TextVAE
+from .data.collator import TextVAECollator
+from .inference.pipeline import register_pipeline
+from .modeling.captioner import CaptionerModel
+from .modeling.configuration import CaptionerConfig, DecoderConfig, PixelEncoderConfig, TextEncoderConfig, TextVAEConfig
+from .modeling.decoder import DecoderForCausalLM
+from .modeling.errors import InputError
+from .modeling.hub import PushError
+from .modeling.posterior import Posterior
+from .modeling.processing import CaptionerProcessor, TextCaptionerProcessor
+from .modeling.registry import register
+from .modeling.vae import TextVAEForCausalLM, TextVAEModel
+
+__version__ = "0.1.0"
+__all__ = [
+    "Captioner",
+    "CaptionerConfig",
+    "CaptionerModel",
+    "CaptionerProcessor",
+    "DecoderConfig",
+    "DecoderForCausalLM",
+    "InputError",
+    "LanguageModel",
+    "PixelEncoderConfig",
+    "Posterior",
+    "PushError",
+    "TextCaptionerProcessor",
+    "TextEncoderConfig",
+    "TextVAE",
+    "TextVAECollator",
+    "TextVAEConfig",
+    "TextVAEForCausalLM",
+    "TextVAEModel",
+    "evaluate",
+    "load",
+    "train",
+]
+
+register()
+register_pipeline()

@@ -1,0 +1,1 @@
+"""Thin entry points: strings in, strings and arrays out."""

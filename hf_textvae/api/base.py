@@ -1,0 +1,132 @@
+"""What every trained model can do: load, save, publish, be evaluated and be reported on."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..data.columns import ReadOptions
+from ..data.table import Table, read_table
+from ..data.writing import check_target, new_file
+from ..evaluation.findings import Effort, Findings
+from ..inference.decoding import check_count, sample_texts, search_options, seeded
+from ..inference.loading import load_model, task_of
+from ..modeling.errors import InputError
+from ..modeling.hub import staged
+from ..progress import say
+from ..publishing.card import card_bytes, save_with_card
+from ..training.run_folder import HISTORY, TRAINING_HASHES
+
+
+class TrainedModel:
+    """A model with its tokenizer or processor."""
+
+    task: ClassVar[str | None] = None
+
+    def __init__(self, model: Any, processor: Any) -> None:
+        self.model, self.processor = model.eval(), processor
+        self.tokenizer = getattr(processor, "tokenizer", processor)
+
+    @classmethod
+    def from_pretrained(cls, name: str | os.PathLike[str], device: Any = None, **hub: Any) -> Self:
+        """From a folder or a Hub id. `hub` takes `revision`, `token` and the like."""
+        return cls(*load_model(name, cls.task, device, **hub))
+
+    def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
+        save_with_card(self.model, self.processor, folder)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Publish in one commit, privately unless `private=False`. Also takes `revision`, `tag` and `token`."""
+        return str(self.model.push_to_hub(repo_id, **self._companions() | options))
+
+    def files_to_push(self) -> dict[str, int]:
+        """What a push would send, with sizes in bytes. Nothing is sent."""
+        with staged(self.model, "OWNER/NAME", **self._companions()) as folder:
+            return {path.name: path.stat().st_size for path in sorted(folder.iterdir())}
+
+    def _companions(self) -> dict[str, Any]:
+        return {"tokenizer": self.processor, "card": card_bytes(self.model)}
+
+    def read(self, data: Any, split: str = "test", **reading: Any) -> Table:
+        """`data` as a table, with the columns that the model was trained on unless others are named."""
+        if unknown := set(reading) - set(ReadOptions.__dataclass_fields__):
+            raise InputError(
+                f"There is no option {unknown.pop()}. Data is read with: {', '.join(ReadOptions.__dataclass_fields__)}."
+            )
+        usual = (self.model.config.training_summary or {}).get("columns", {})
+        return read_table(
+            data, ReadOptions(**reading), split, paired=task_of(self.model) == "caption", usual_columns=usual
+        )
+
+    def evaluate(
+        self, data: Any, *, samples: int = 16, num_beams: int = 5, seed: int = 0, cache_dir: Any = None, **reading: Any
+    ) -> dict[str, Any]:
+        """Figures and a verdict on `data`, or on its test split. `reading` takes `text_column` and the like."""
+        return self._assess(data, samples, num_beams, seed, cache_dir, reading).figures
+
+    def report(
+        self,
+        data: Any,
+        out: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+        samples: int = 16,
+        num_beams: int = 5,
+        seed: int = 0,
+        cache_dir: Any = None,
+        **reading: Any,
+    ) -> dict[str, Any]:
+        """Write the evaluation as one HTML file, and return its figures. The file quotes the data."""
+        from ..publishing.report import render_report
+
+        check_target(Path(out), overwrite)
+        findings = self._assess(data, samples, num_beams, seed, cache_dir, reading)
+        log = self._run_file(HISTORY)
+        history = [json.loads(line) for line in log.read_text().splitlines()] if log else []
+        with new_file(Path(out), overwrite) as file:
+            file.write(render_report(self.model, self.processor, findings, history))
+        return findings.figures
+
+    def _assess(
+        self, data: Any, samples: int, num_beams: int, seed: int, cache_dir: Any, reading: dict[str, Any]
+    ) -> Findings:
+        from ..evaluation.assess import add_verdict, material_from, measure  # slow to import, and seldom needed
+
+        check_count("samples", samples)
+        table = self.read(data, **reading)
+        if table.skipped:
+            say(f"Skipped in {table.name}: {table.skipped_note()}.")
+        material = material_from(table, self.model, self.processor, cache_dir)
+        findings = measure(
+            self.model,
+            self.tokenizer,
+            material,
+            Effort(samples, num_beams=num_beams, seed=seed),
+            self.training_hashes(),
+        )
+        return add_verdict(findings, self.model, self.tokenizer, material)
+
+    def training_hashes(self) -> np.ndarray | None:
+        """Hashes of the training texts, if the run's own folder is at hand."""
+        file = self._run_file(TRAINING_HASHES)
+        return np.load(file) if file else None
+
+    def _run_file(self, name: str) -> Path | None:
+        path = Path(self.model.name_or_path, "run", name)
+        return path if self.model.name_or_path and path.is_file() else None
+
+
+class LanguageModel(TrainedModel):
+    """The decoder on its own."""
+
+    task = "lm"
+
+    def sample(self, n: int = 10, *, seed: int | None = None, temperature: float | None = None) -> list[str]:
+        """New texts. `temperature` defaults to the saved one; at 0 the likeliest word is always taken."""
+        check_count("n", n, least=0)
+        with seeded(seed):
+            return sample_texts(
+                self.model, self.tokenizer, n, {} if temperature is None else search_options(1, temperature)
+            )

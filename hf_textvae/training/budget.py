@@ -1,0 +1,57 @@
+"""The clock of a run. A budget of minutes bounds the whole command, preparation and closing included."""
+
+import math
+import time
+
+import torch
+
+from ..modeling.errors import InputError
+from ..progress import clock, say
+from .settings import Settings
+
+CLOSING_SHARE = 0.07
+CLOSING_SECONDS = (4.0, 30.0)
+PREPARATION_SHARE = 0.8  # beyond this there would be too little left to train in
+
+
+class Budget:
+    def __init__(self, settings: Settings, device: torch.device, started: float | None = None) -> None:
+        self.device = device
+        self.seconds = settings.seconds
+        self._is_default = settings.minutes is None
+        self._started = time.monotonic() if started is None else started
+        self._resumed = False
+
+    def resume(self, spent: float, seconds: float | None) -> None:
+        """Take up the clock of an interrupted run."""
+        self._started -= spent
+        self.seconds, self._resumed = seconds, True
+
+    @property
+    def spent(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def closing_seconds(self) -> float:
+        if self.seconds is None:
+            return CLOSING_SECONDS[1]
+        return min(max(CLOSING_SHARE * self.seconds, CLOSING_SECONDS[0]), CLOSING_SECONDS[1], self.seconds / 4)
+
+    @property
+    def training_seconds_left(self) -> float:
+        return math.inf if self.seconds is None else self.seconds - self.closing_seconds - self.spent
+
+    def allow_for(self, preparation_left: float) -> None:
+        """Refuse a given budget that preparation would eat, and lengthen the default one."""
+        needed = self.spent + preparation_left
+        if self.seconds is None or self._resumed:
+            return
+        if self._is_default and needed > self.seconds / 2:
+            self.seconds += needed
+            self._is_default = False
+            say(f"Preparation takes about {clock(needed)}, so the run will take up to {clock(self.seconds)}.")
+        elif needed > min(PREPARATION_SHARE * self.seconds, self.seconds - self.closing_seconds):
+            raise InputError(
+                f"Preparation takes about {clock(needed)}, which leaves no time to train in {clock(self.seconds)}. "
+                f"Give --minutes {math.ceil(needed / 30)} or more, or leave it out."
+            )

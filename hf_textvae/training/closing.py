@@ -1,0 +1,138 @@
+"""The end of a run: fit the prior, judge the model on held-out texts, and write it out with its card and report."""
+
+import json
+import math
+import platform
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..data.holdout import loose_hashes
+from ..evaluation.assess import Material, add_verdict, measure
+from ..evaluation.counting import counting_losses
+from ..evaluation.findings import Effort, Findings
+from ..evaluation.verdict import Losses
+from ..inference import outliers
+from ..inference.editing import fit_attribute
+from ..inference.scoring import mean_losses, posteriors
+from ..publishing.card import save_with_card
+from ..publishing.report import render_report
+from .budget import Budget
+from .monitor import within_tokens
+from .preparation import Prepared
+from .run_folder import HISTORY, REPORT, TRAINING_HASHES, RunFolder
+from .state import RunState
+
+UNHURRIED_TOKENS = 250_000  # for a run counted in steps, whose result must not depend on the clock
+
+
+def close(run: Prepared, state: RunState, budget: Budget, folder: RunFolder, processes: int) -> dict[str, Any]:
+    """Returns the held-out figures."""
+    model, task = run.model.eval(), run.settings.task
+    assert state.best is not None
+    model.load_state_dict(state.best_weights, strict=False)
+    # Each part's size is a multiple of the tokens that training would get through in the time set aside.
+    tokens = (
+        UNHURRIED_TOKENS
+        if budget.seconds is None
+        else state.tokens / state.training_seconds / processes * budget.closing_seconds
+    )
+    if task == "vae":
+        model.config.kl_weight = state.best["kl_weight"]
+        _fit_latent_tools(run, tokens)
+
+    held_out = run.corpus.held_out
+    rows = within_tokens(run.held_out.texts.lengths, tokens * (0.15 if task == "caption" else 0.08), held_out.groups)
+    material = Material.at(held_out.table, held_out.rows[rows], run.held_out.select(rows))
+    effort = Effort(samples=4, reconstructions=min(len(rows) // 2 + 1, 500), drawn_texts=min(len(rows) // 4 + 10, 200))
+    seen = np.unique(loose_hashes(run.corpus.train.values("text")))
+    model.config.training_summary = summary = _summary(run, state, budget, processes, tokens)
+    findings = measure(model, run.tokenizer, material, effort, seen)
+    summary["held_out_per_token"] = asdict(Losses.of(findings.figures))
+    summary["unigram_per_token"], summary["bigram_per_token"] = counting_losses(
+        run.train.texts, material.examples.texts, len(run.tokenizer)
+    )
+    add_verdict(findings, model, run.tokenizer, material)
+    summary["held_out"] = {name: value for name, value in findings.figures.items() if name != "kl_per_dimension"}
+    _write(run, state, findings, seen, folder)
+    return findings.figures
+
+
+def _fit_latent_tools(run: Prepared, tokens: float) -> None:
+    model, train = run.model, run.corpus.train
+    rows = within_tokens(run.train.texts.lengths, 0.8 * tokens)
+    model.prior.fit(posteriors(model, run.train.select(rows)), torch.Generator().manual_seed(run.settings.seed))
+    rows = within_tokens(run.held_out.texts.lengths, 0.3 * tokens)
+    outliers.calibrate(model, run.held_out.select(rows), list(run.corpus.held_out.where(rows).values("text")))
+    if train.table.label_column:
+        labels = np.array([label or "" for label in train.values("label")])
+        # As many of each value as time allows, so that a rare one is not lost in the sample.
+        values = np.unique(labels[labels != ""])
+        most = max(int(0.8 * tokens / run.train.texts.lengths.mean() / len(values)), 20)
+        random = np.random.default_rng(0)
+        rows = np.sort(np.concatenate([random.permutation(np.flatnonzero(labels == value))[:most] for value in values]))
+        texts = list(train.where(rows).values("text"))
+        fit_attribute(
+            model,
+            run.tokenizer,
+            train.table.label_column,
+            texts,
+            run.train.select(rows),
+            labels[rows],
+            min(200, len(rows) // 50 + 10),
+        )
+
+
+def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tokens: float) -> dict[str, Any]:
+    """Numbers and settings for the config: no text of the data, and no path."""
+    settings, table = run.settings, run.corpus.train.table
+    sample = run.train.select(within_tokens(run.train.texts.lengths, 0.08 * tokens))
+    assert state.best is not None
+    columns = {
+        "text_column": table.text_column,
+        "source_column": table.source_column,
+        "label_column": table.label_column,
+    }
+    device = (
+        torch.cuda.get_device_name()
+        if budget.device.type == "cuda"
+        else f"{torch.get_num_threads()} CPU threads ({platform.machine()})"
+    )
+    return {
+        "task": settings.task,
+        "settings": {name: value for name, value in run.chosen.for_task(settings.task).items() if value != math.inf},
+        "seed": settings.seed,
+        "steps": state.step,
+        "kept_step": state.best["step"],
+        "counted_in_steps": budget.seconds is None,
+        "epochs": round(state.tokens / int(run.train.texts.lengths.sum()), 2),
+        "minutes": round(budget.spent / 60, 1),
+        "device": device if processes == 1 else f"{processes} x {device}",
+        "training_texts": len(run.train),
+        "columns": {
+            name: value for name, value in columns.items() if value and len(table.columns) > 1 and not table.has_images
+        },
+        "encoder": _public_name(run.image_encoder, "ENCODER"),
+        "init": _public_name(settings.init, "MODEL"),
+        "fixed_by_init": run.fixed_by_init,
+        "license": settings.license,
+        "language": settings.language,
+        "default_rate": run.default_rate,
+        "training_per_token": sum(mean_losses(run.model, sample)) / float(sample.texts.lengths.mean()),
+    }
+
+
+def _public_name(name: str | None, placeholder: str) -> str | None:
+    return placeholder if name and name != "scratch" and Path(name).expanduser().exists() else name
+
+
+def _write(run: Prepared, state: RunState, findings: Findings, seen: np.ndarray, folder: RunFolder) -> None:
+    stage = folder.fresh_stage()
+    save_with_card(run.model, run.processor, stage)
+    np.save(stage / "run" / TRAINING_HASHES, seen)
+    (stage / "run" / HISTORY).write_text("".join(json.dumps(entry) + "\n" for entry in state.history))
+    (stage / "run" / REPORT).write_text(render_report(run.model, run.processor, findings, state.history), "utf-8")
+    folder.publish()

@@ -1,0 +1,131 @@
+"""Model size, vocabulary, rate and regularisation, from the data and the budget.
+
+Speed is a nominal figure for the device, not a measured one, so that a command always makes the same model.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from .settings import Hyperparameters, Settings
+
+FLOPS_PER_THREAD = 36e9  # sustained in training, as counted by `Shape.flops_per_token`
+FLOPS_PER_GPU = 2e12
+RATE_SHARE = 0.5  # of a text's compressed size
+HIGHEST_RATE = 40.0
+
+
+@dataclass(frozen=True)
+class DataSize:
+    texts: int
+    tokens: int
+    source_tokens: int  # that an encoder in training reads
+    compressed_nats: float
+
+
+@dataclass(frozen=True)
+class Shape:
+    width: int
+    encoder_layers: int
+    decoder_layers: int
+
+    @property
+    def block_parameters(self) -> int:
+        return 10 * self.width**2 * (self.encoder_layers + self.decoder_layers)
+
+    def flops_per_token(self, task: str, data: DataSize) -> float:
+        layers = (
+            self.decoder_layers * (1.4 if task == "caption" else 1)
+            + self.encoder_layers * data.source_tokens / data.tokens
+        )
+        return 6 * (10 * self.width**2 * layers + 1000 * self.width)
+
+
+# fmt: off
+SHAPES = {
+    "vae": [Shape(64, 1, 2), Shape(96, 1, 2), Shape(128, 1, 2), Shape(160, 1, 3), Shape(192, 2, 3), Shape(256, 2, 4), Shape(384, 3, 6)],
+    "lm": [Shape(64, 0, 2), Shape(96, 0, 2), Shape(128, 0, 3), Shape(192, 0, 3), Shape(256, 0, 4), Shape(384, 0, 6)],
+    "caption": [Shape(64, 2, 2), Shape(96, 2, 2), Shape(128, 2, 2), Shape(160, 3, 2), Shape(192, 3, 3), Shape(256, 4, 4), Shape(384, 4, 6)],
+}
+# fmt: on
+TOKENS_PER_PARAMETER = 4.0  # a shape is affordable if the budget trains it on this many
+PARAMETERS_PER_DATA_TOKEN = 6.0  # beyond this a model only memorises sooner
+
+
+def default_rate(compressed_nats: float) -> float:
+    return float(round(min(max(RATE_SHARE * compressed_nats, 4.0), HIGHEST_RATE)))
+
+
+def nominal_flops(device: torch.device, processes: int) -> float:
+    # These small matrices gain little from many threads.
+    return processes * (
+        FLOPS_PER_THREAD * min(torch.get_num_threads(), 8) ** 0.75 if device.type == "cpu" else FLOPS_PER_GPU
+    )
+
+
+def choose(
+    settings: Settings, data: DataSize, vocabulary: dict[str, Any], flops: float, fixed: dict[str, Any]
+) -> Hyperparameters:
+    """`fixed` holds what the weights of a model being continued already decide."""
+    task, given = settings.task, settings.overrides | fixed
+    seconds = 0.85 * (settings.seconds or 0)
+
+    def batch_tokens(shape: Shape) -> int:
+        return given.get("batch_tokens", int(np.clip(data.tokens / 60, 256, 12 * shape.width)))
+
+    def tokens_seen(shape: Shape) -> float:
+        if settings.steps:
+            return settings.steps * batch_tokens(shape)
+        return settings.epochs * data.tokens if settings.epochs else flops * seconds / shape.flops_per_token(task, data)
+
+    shapes = [shape if data.source_tokens else replace(shape, encoder_layers=0) for shape in SHAPES[task]]
+    affordable = [
+        shape
+        for shape in shapes
+        if tokens_seen(shape) >= TOKENS_PER_PARAMETER * shape.block_parameters
+        and shape.block_parameters <= PARAMETERS_PER_DATA_TOKEN * data.tokens
+    ]
+    usual = (affordable or shapes[:1])[-1]
+    shape = Shape(
+        given.get("hidden_size", usual.width),
+        given.get("encoder_layers", usual.encoder_layers),
+        given.get("decoder_layers", usual.decoder_layers),
+    )
+    max_epochs = given.get("max_epochs", 30.0)
+    epochs = min(tokens_seen(shape) / data.tokens, max_epochs)
+    # Memorising grows with the passes over the data and with the weights there are for each token.
+    pressure = epochs * math.sqrt(shape.block_parameters / data.tokens)
+    dropout = round(float(np.interp(pressure, [20, 40, 80], [0.0, 0.1, 0.2] if task == "vae" else [0.1, 0.2, 0.3])), 2)
+    dropout = dropout if pressure > 6 else 0.0
+    chosen = Hyperparameters(
+        **vocabulary,
+        hidden_size=shape.width,
+        heads=max(shape.width // 32, 1),
+        encoder_layers=max(shape.encoder_layers, 1),
+        decoder_layers=shape.decoder_layers,
+        batch_tokens=batch_tokens(shape),
+        learning_rate=0.01,
+        muon_learning_rate=0.02,
+        weight_decay=0.1,
+        dropout=dropout,
+        word_dropout=dropout / 2,
+        label_smoothing=0.0,
+        negatives=512,
+        max_epochs=max_epochs,
+        keep="best",
+        latent_size=32,
+        prior_components=int(np.clip(data.texts // 200, 1, 64)),
+        rate=default_rate(data.compressed_nats),
+        kl_schedule="rate",
+        kl_weight=1.0,
+        kl_cycles=4,
+        free_bits=0.0,
+        input_noise=0.0,
+        no_code_share=0.15,
+        bridge="attention",
+        grid_size=4,
+    )
+    return replace(chosen, **given)

@@ -1,0 +1,60 @@
+"""The head and its cross-entropy in one pass that never holds all the logits."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+CHUNK_LOGITS = 2**20  # on a CPU; small enough to stay in cache between the three multiplies
+
+
+class _HeadLoss(torch.autograd.Function):
+    """Summed cross-entropy. Its gradients are worked out with it, chunk by chunk, while the logits are at hand."""
+
+    @staticmethod
+    def forward(
+        context: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, smoothing: float
+    ) -> tuple[Tensor, Tensor]:
+        hidden_grad, weight_grad, bias_grad = torch.empty_like(hidden), torch.zeros_like(weight), torch.zeros_like(bias)
+        nll, smoothed = hidden.new_zeros(()), hidden.new_zeros(())
+        rows = max(CHUNK_LOGITS * (1 if hidden.is_cpu else 64) // len(weight), 64)
+        for states, wanted, grad in zip(hidden.split(rows), targets.split(rows), hidden_grad.split(rows), strict=True):
+            log_probs = torch.addmm(bias, states, weight.T).log_softmax(-1)
+            nll -= log_probs.gather(1, wanted[:, None]).sum()
+            if smoothing:
+                smoothed -= log_probs.mean(1).sum()
+            # Clamped, because denormal probabilities slow a CPU's multiplies many times over.
+            logit_grad = log_probs.clamp_(min=-40).exp_()
+            if smoothing:
+                logit_grad -= smoothing / len(weight)
+            logit_grad.scatter_add_(1, wanted[:, None], logit_grad.new_full((len(wanted), 1), smoothing - 1))
+            torch.mm(logit_grad, weight, out=grad)
+            weight_grad.addmm_(logit_grad.T, states)
+            bias_grad += logit_grad.sum(0)
+        context.save_for_backward(hidden_grad, weight_grad, bias_grad)
+        context.mark_non_differentiable(nll)
+        return (1 - smoothing) * nll + smoothing * smoothed, nll
+
+    @staticmethod
+    def backward(context: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        return *(grad * scale for grad in context.saved_tensors), None, None
+
+
+def head_loss(
+    head: nn.Linear, hidden: Tensor, targets: Tensor, smoothing: float = 0.0, negatives: int = 0
+) -> tuple[Tensor, Tensor]:
+    """The summed training loss, and the plain cross-entropy for the log. `hidden` is [tokens, width].
+
+    With `negatives`, only the batch's own tokens and that many others are scored, the others standing for all the rest.
+    """
+    weight, bias = head.weight, head.bias
+    if negatives:
+        own, places = targets.unique(return_inverse=True)
+        rest = len(weight) - len(own)
+        if rest > negatives:
+            others = torch.rand(len(weight), device=own.device).index_fill_(0, own, 2).topk(negatives, largest=False)
+            scored, targets = torch.cat([own, others.indices]), places
+            boost = torch.cat([bias.new_zeros(len(own)), bias.new_full((negatives,), rest / negatives).log()])
+            weight, bias = weight.index_select(0, scored), bias.index_select(0, scored) + boost
+    with torch.autocast(hidden.device.type, enabled=False):
+        return _HeadLoss.apply(hidden.float(), weight, bias, targets, smoothing)

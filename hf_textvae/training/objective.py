@@ -1,0 +1,56 @@
+"""The gradient of one step, for any of the models."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+
+from ..data.tokens import Examples
+from ..modeling.losses import IGNORED
+from .head_loss import head_loss
+
+
+@dataclass
+class StepTotals:
+    """Sums over all processes."""
+
+    nll: float
+    kl: float
+    tokens: int
+    texts: int
+
+
+def accumulate_gradients(
+    accelerator: Accelerator, model: Any, examples: Examples, groups: list[np.ndarray], smoothing: float, negatives: int
+) -> StepTotals:
+    """Leave in each parameter the gradient of the loss per token over all groups, whatever the number of processes."""
+    tokens = int(sum(examples.texts.lengths[rows].sum() for rows in groups))
+    sums = torch.zeros(2, device=accelerator.device)
+    for group in groups:
+        if not len(rows := group[accelerator.process_index :: accelerator.num_processes]):
+            continue
+        batch = examples.batch(rows, accelerator.device)
+        with accelerator.autocast():
+            hidden, posterior, has_code = model.teacher_force(batch.input_ids, **batch.source)
+        places = (batch.targets.flatten() != IGNORED).nonzero().flatten()
+        hidden, targets = hidden.flatten(0, 1).index_select(0, places), batch.targets.flatten()[places]
+        loss, nll = head_loss(model.get_output_embeddings(), hidden, targets, smoothing, negatives)
+        sums[0] += nll
+        if posterior is not None:
+            loss = loss + model.kl_penalty(posterior, has_code)
+            sums[1] += posterior.kl().sum().detach()
+        accelerator.backward(loss / tokens)
+
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    for parameter in trained:
+        if parameter.grad is None:
+            parameter.grad = torch.zeros_like(parameter)
+    if accelerator.num_processes > 1:
+        # One sum a step. Unlike DistributedDataParallel, it lets a process sit out a group that is too small to share.
+        parts = [sums, *(parameter.grad for parameter in trained)]
+        total = accelerator.reduce(torch.cat([part.flatten() for part in parts]), "sum")
+        for part, summed in zip(parts, total.split([part.numel() for part in parts]), strict=True):
+            part.copy_(summed.view_as(part))
+    return StepTotals(sums[0].item(), sums[1].item(), tokens, sum(map(len, groups)))

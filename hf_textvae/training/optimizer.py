@@ -1,0 +1,78 @@
+"""Muon for the blocks' matrices and AdamW for the rest."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al. 2024
+
+
+def orthogonalise(matrices: Tensor, rounds: int = 3) -> Tensor:
+    """Push the singular values of [count, rows, columns] towards 1.
+
+    Newton-Schulz, run on the small Gram matrix, so that the long side is multiplied only twice.
+    """
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT, rounds).mT
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-20)
+    gram = matrices @ matrices.mT
+    bound = gram.norm(dim=(1, 2), keepdim=True).clamp(min=1e-20)  # on the largest squared singular value
+    gram /= bound
+    linear, cubic, quintic = NEWTON_SCHULZ
+    transform = None
+    for remaining in reversed(range(rounds)):
+        factor = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        factor.diagonal(dim1=1, dim2=2).add_(linear)
+        transform = factor if transform is None else factor @ transform
+        if remaining:
+            gram = factor @ gram @ factor
+    return (transform * bound.rsqrt()) @ matrices
+
+
+class Muon(torch.optim.Optimizer):
+    """As `torch.optim.Muon`, but in float32, which is thirty times faster on a CPU, and batched by shape."""
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float, momentum: float = 0.95) -> None:
+        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            by_shape = defaultdict(list)
+            for parameter in group["params"]:
+                if not self.state[parameter]:
+                    self.state[parameter]["momentum"] = torch.zeros_like(parameter)
+                velocity = self.state[parameter]["momentum"].lerp_(parameter.grad, 1 - group["momentum"])
+                by_shape[parameter.shape].append((parameter, parameter.grad.lerp(velocity, group["momentum"])))
+            for (rows, columns), pairs in by_shape.items():
+                updates = orthogonalise(torch.stack([direction for _, direction in pairs]))
+                step_size = group["lr"] * max(1, rows / columns) ** 0.5
+                for (parameter, _), update in zip(pairs, updates, strict=True):
+                    parameter.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=step_size)
+
+
+def build_optimizers(
+    model: nn.Module, learning_rate: float, muon_learning_rate: float, weight_decay: float
+) -> list[torch.optim.Optimizer]:
+    matrices, tables, vectors = [], [], []
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            in_block = "blocks" in name.split(".")
+            (vectors if parameter.ndim < 2 else matrices if in_block else tables).append(parameter)
+    groups = [{"params": tables, "weight_decay": weight_decay}, {"params": vectors, "weight_decay": 0.0}]
+    optimizers = [
+        Muon(matrices, muon_learning_rate, weight_decay),
+        torch.optim.AdamW(groups, learning_rate, betas=(0.9, 0.99), fused=True),
+    ]
+    for optimizer in optimizers:
+        for group in optimizer.param_groups:
+            group["peak_lr"] = group["lr"]
+    return optimizers
+
+
+def learning_rate_share(step: int, progress: float, warmup_steps: int = 20, decay_share: float = 0.6) -> float:
+    """A short rise, flat, then a straight fall to zero at the end of the run."""
+    return min((step + 1) / warmup_steps, 1.0, max(1 - progress, 0.0) / decay_share)

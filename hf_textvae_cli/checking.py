@@ -1,0 +1,33 @@
+"""The `check` command."""
+
+import json
+from argparse import Namespace
+
+from hf_textvae.data.columns import ReadOptions
+from hf_textvae.data.inspection import describe
+from hf_textvae.data.table import read_table
+from hf_textvae.progress import printable
+
+
+def check(args: Namespace) -> None:
+    table = read_table(args.data, ReadOptions(**args.reading), paired=args.task == "caption")
+    found = describe(table, args.max_length)
+    if args.json:
+        print(json.dumps(found, indent=2, ensure_ascii=False))
+        return
+    chosen = [f"{role} {found[f'{role}_column']!r}" for role in ("text", "source", "label") if found[f"{role}_column"]]
+    lines = [
+        f"{table.name}: {found['rows']:,} rows, {found['kept']:,} texts kept",
+        f"Skipped: {table.skipped_note() or 'none'}",
+        f"Columns: {', '.join(chosen)}",
+        *(
+            f"{unit.capitalize()} a text: " + ", ".join(f"{name} {size:,}" for name, size in found[unit].items())
+            for unit in ("words", "characters")
+        ),
+        f"Duplicates, which training removes: {found['duplicates']:,}",
+        f"Over {args.max_length} tokens, which training leaves out: {found['too_long']:,}",
+        *(f"Unusable: {problem}" for problem in found["bad_images"]),
+        "First texts:",
+        *(f"  {text[:200]}" for text in found["preview"]),
+    ]
+    print("\n".join(map(printable, lines)))

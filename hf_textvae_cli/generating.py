@@ -1,0 +1,55 @@
+"""The commands that print a list of texts: `sample`, `interpolate`, `analogy`, `walk` and `decode`."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+import hf_textvae
+from hf_textvae import InputError, LanguageModel, TextVAE
+from hf_textvae.data.writing import output_format, write_rows
+
+
+def _write(args: Namespace, make: Callable[[], Iterable[str]]) -> None:
+    def rows() -> Iterable[dict[str, str]]:  # lazy, so that a file in the way is noticed before any work
+        yield from ({"text": text} for text in make())
+
+    write_rows(rows(), ["text"], ["text"], output_format(args.out, args.format), args.out, args.overwrite)
+
+
+def sample(args: Namespace) -> None:
+    labelled = {"label": args.label, "attribute": args.attribute} if args.label or args.attribute else {}
+    model = TextVAE.from_pretrained(args.model) if labelled else hf_textvae.load(args.model)
+    if not isinstance(model, LanguageModel):
+        raise InputError(f"{args.model} is a captioner, which writes from a source. Use `textvae caption`.")
+    _write(args, lambda: model.sample(args.n, seed=args.seed, temperature=args.temperature, **labelled))
+
+
+def interpolate(args: Namespace) -> None:
+    _write(
+        args,
+        lambda: TextVAE.from_pretrained(args.model).interpolate(
+            args.texts[0], args.texts[1], args.steps, spherical=not args.linear
+        ),
+    )
+
+
+def analogy(args: Namespace) -> None:
+    _write(args, lambda: [TextVAE.from_pretrained(args.model).analogy(*args.texts)])
+
+
+def walk(args: Namespace) -> None:
+    _write(
+        args,
+        lambda: TextVAE.from_pretrained(args.model).walk(args.text, args.dimension, steps=args.steps, span=args.span),
+    )
+
+
+def decode(args: Namespace) -> None:
+    try:
+        latents = np.load(args.latents)
+    except (ValueError, EOFError) as error:
+        raise InputError(
+            f"{args.latents} is not a NumPy array of numbers. Make it with `textvae embed --out FILE.npy`."
+        ) from error
+    _write(args, lambda: TextVAE.from_pretrained(args.model).decode(latents, num_beams=args.num_beams))

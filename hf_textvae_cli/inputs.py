@@ -1,0 +1,96 @@
+"""The INPUT arguments of a command, as rows: typed texts, data files, images and folders of them."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from hf_textvae import InputError
+from hf_textvae.data.columns import ReadOptions
+from hf_textvae.data.formats import READERS, format_of
+from hf_textvae.data.image_folder import images_in, inspect_images, is_image_name, refuse_bad_images
+from hf_textvae.data.table import read_table
+from hf_textvae.progress import say
+
+
+@dataclass
+class Item:
+    value: str  # a text, or an image's path
+    fields: dict[str, Any]  # the user's row, which the output keeps
+    place: str
+
+
+@dataclass
+class Inputs:
+    count: int
+    columns: list[str]
+    items: Iterator[Item]
+
+
+def _joined(parts: list[Inputs]) -> Inputs:
+    columns = list(dict.fromkeys(name for part in parts for name in part.columns))
+    return Inputs(sum(part.count for part in parts), columns, chain.from_iterable(part.items for part in parts))
+
+
+def text_inputs(arguments: list[str], options: ReadOptions, usual_column: str | None) -> Inputs:
+    """An argument that names a file is read. One that only looks like a file name is a mistake, not a text."""
+    parts = []
+    for number, argument in enumerate(arguments, 1):
+        is_folder = os.path.isdir(argument) and (os.sep in argument or len(arguments) == 1)
+        one_word = len(argument.split()) == 1 and "://" not in argument
+        if is_image_name(argument) and (one_word or os.path.isfile(argument)):
+            raise InputError(f"This model reads text, not images, and {argument} is an image.")
+        if argument == "-":
+            parts.append(_table_inputs([line for line in sys.stdin if line.strip()], options, None))
+        elif os.path.isfile(argument) or is_folder or (one_word and format_of(Path(argument)) in READERS):
+            parts.append(_table_inputs(argument, options, usual_column))
+        else:
+            parts.append(Inputs(1, ["text"], iter([Item(argument, {"text": argument}, f"Input {number}")])))
+    return _joined(parts)
+
+
+def _table_inputs(data: Any, options: ReadOptions, usual_column: str | None) -> Inputs:
+    options = replace(options, text_column=options.text_column or options.source_column, source_column=None)
+    table = read_table(
+        data, options, "test", keep_rows=True, usual_columns={"text_column": usual_column} if usual_column else None
+    )
+    if table.has_images:
+        raise InputError(f"This model reads text, not images, and {table.name} holds images.")
+    if not options.skip_bad:
+        table.require_every_row()
+    if table.skipped:
+        say(f"Skipped in {table.name}: {table.skipped_note()}.")
+    rows = zip(table.values("text"), table.row_fields(), table.values("line"), strict=True)
+    return Inputs(
+        len(table),
+        table.columns,
+        (Item(text, fields, f"{table.name}, line {line}: the text") for text, fields, line in rows),
+    )
+
+
+def image_inputs(arguments: list[str], options: ReadOptions) -> Inputs:
+    """Every image is opened first, so that a bad one cannot end a long job half way."""
+    items = [item for argument in arguments for item in _images(argument, options)]
+    usable, problems = inspect_images([item.value for item in items], [])
+    refuse_bad_images(problems, options.skip_bad)
+    items = [item for item in items if item.value in usable]
+    return Inputs(len(items), list(dict.fromkeys(name for item in items for name in item.fields)), iter(items))
+
+
+def _images(argument: str, options: ReadOptions) -> list[Item]:
+    path = Path(argument)
+    if os.path.isdir(argument):
+        if not (found := images_in(path)):
+            raise InputError(f"{argument} holds no images.")
+        return [Item(str(image), {"file_name": str(image)}, str(image)) for image in found]
+    if os.path.isfile(argument) and format_of(path) in READERS:  # a list of images, named relative to it
+        rows = list(_table_inputs(argument, options, "file_name").items)
+        if not is_image_name(rows[0].value):
+            raise InputError(f"This model reads images, not text, and {argument} holds text.")
+        return [replace(row, value=str(path.parent / row.value)) for row in rows]
+    if not os.path.isfile(argument) and not is_image_name(argument):
+        raise InputError(f"This model reads images, not text, and {argument[:60]!r} is not an image file or a folder.")
+    return [Item(argument, {"file_name": argument}, argument)]

@@ -1,0 +1,208 @@
+"""The commands and their arguments."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+DATA = "a .txt, .csv, .tsv, .jsonl, .json or .parquet file (gzipped or not), a folder of splits or images, or a Hub id"
+MORE_TRAINING_OPTIONS = (
+    "Size, vocabulary, rate and regularisation follow from the data and the budget. Any recipe option can be given as a "
+    "flag too, such as --tokenizer words, --latent-size 16, --dropout 0.1, --kl-schedule cyclical, --free-bits 0.5, "
+    "--word-dropout 0.2, --input-noise 0.1, --bridge vector or --tracker tensorboard; see docs/training.md."
+)
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="textvae", description="Train and use a text VAE, a captioner or a language model.", allow_abbrev=False
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    _add_training(commands)
+    _add_judging(commands)
+    _add_generating(commands)
+    _add_row_commands(commands)
+    return parser
+
+
+def _command(commands: Any, name: str, module: str, summary: str, model: bool = True, **more: Any) -> Parser:
+    parser: Parser = commands.add_parser(
+        name, help=summary, description=summary.capitalize() + ".", allow_abbrev=False, **more
+    )
+    parser.set_defaults(module=module, parser=parser)
+    if model:
+        parser.add_argument("model", metavar="MODEL", help="a model folder or a Hub id")
+    parser.add_argument("--quiet", action="store_true", help="show no progress")
+    return parser
+
+
+def _add_reading(parser: Parser, *columns: str, skip_bad: bool = True) -> None:
+    group = parser.add_argument_group("reading files")
+    meanings = {
+        "text": "the column of texts",
+        "source": "the column that a captioner reads",
+        "label": "a column of classes",
+    }
+    for column in columns:
+        group.add_argument(f"--{column}-column", metavar="NAME", help=meanings[column])
+    group.add_argument(
+        "--no-header", action="store_true", default=None, help="the first row is data; columns are 0, 1, 2, ..."
+    )
+    group.add_argument("--encoding", metavar="NAME", help="of the files (default: UTF-8)")
+    if skip_bad:
+        group.add_argument(
+            "--skip-bad", action="store_true", default=None, help="leave out unusable images or rows, and say so"
+        )
+
+
+def _add_output(parser: Parser, kinds: str = ".txt, .csv, .tsv or .jsonl") -> None:
+    parser.add_argument("--out", type=Path, metavar="FILE", help=f"write a {kinds} file instead of printing")
+    parser.add_argument("--format", choices=("txt", "csv", "tsv", "jsonl"), help="what to print or write")
+    parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+
+
+def _add_training(commands: Any) -> None:
+    demo = _command(
+        commands, "demo", "training", "train on built-in synthetic reviews and show the result", model=False
+    )
+    demo.add_argument(
+        "--out", type=Path, metavar="DIR", help="keep the model here (default: runs/demo, or the next free name)"
+    )
+    demo.add_argument("--minutes", type=float, default=2.0, metavar="M", help="the time to take (default: 2)")
+    demo.add_argument("--overwrite", action="store_true", help="replace an earlier run in DIR")
+
+    check = _command(commands, "check", "checking", "show how a file is read, before any training", model=False)
+    check.add_argument("data", metavar="DATA", help=DATA)
+    check.add_argument("--task", choices=("vae", "caption", "lm"), default="vae")
+    check.add_argument("--max-length", type=int, default=512, metavar="TOKENS", help="as for training (default: 512)")
+    check.add_argument("--json", action="store_true")
+    _add_reading(check, "text", "source", "label", skip_bad=False)
+
+    train = _command(commands, "train", "training", "train a model", model=False, epilog=MORE_TRAINING_OPTIONS)
+    train.add_argument("data", metavar="DATA", help=DATA)
+    train.add_argument("--out", required=True, metavar="DIR", help="the folder for the model")
+    train.add_argument("--task", choices=("vae", "caption", "lm"), help="(default: vae)")
+    train.add_argument("--config", metavar="RECIPE.yaml", help="options in a file; flags override it")
+    train.add_argument("--minutes", metavar="M", help="the most that the whole command takes (default: 10)")
+    train.add_argument("--epochs", metavar="N", help="instead of --minutes; repeats exactly")
+    train.add_argument("--steps", metavar="N", help="instead of --minutes; repeats exactly")
+    train.add_argument("--rate", metavar="NATS", help="information in each text's code; more reconstructs better")
+    train.add_argument("--encoder", metavar="ID", help="an image model (default: facebook/dinov2-small), or `scratch`")
+    train.add_argument("--init", metavar="MODEL", help="continue this trained model on the data")
+    train.add_argument(
+        "--validation", metavar="DATA", help="held-out data (default: the validation split, or a part of DATA)"
+    )
+    train.add_argument("--cache-dir", metavar="DIR", help="for image features (default: ~/.cache/hf_textvae)")
+    train.add_argument("--license", metavar="ID", help="for the model card, such as mit")
+    train.add_argument("--language", metavar="CODE", help="for the model card, such as en")
+    train.add_argument("--seed", metavar="N")
+    train.add_argument("--resume", action="store_true", help="continue the interrupted run in DIR")
+    train.add_argument("--overwrite", action="store_true", help="replace the run in DIR once the new one is done")
+    _add_reading(train, "text", "source", "label")
+
+    fit = _command(commands, "fit-attribute", "training", "learn an attribute for `edit`, and save it with the model")
+    fit.add_argument("data", metavar="DATA", help=DATA)
+    fit.add_argument("--name", help="of the attribute (default: that of the label column)")
+    fit.add_argument("--overwrite", action="store_true", help="replace an attribute of that name")
+    _add_reading(fit, "text", "label", skip_bad=False)
+
+
+def _add_judging(commands: Any) -> None:
+    evaluate = _command(commands, "evaluate", "judging", "give figures and a verdict")
+    evaluate.add_argument("--json", action="store_true")
+    evaluate.add_argument("--fail-unless-healthy", action="store_true", help="exit with status 1 on any other verdict")
+    report = _command(commands, "report", "judging", "write the evaluation as one HTML file")
+    report.add_argument("--out", type=Path, required=True, metavar="FILE")
+    report.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+    for parser in (evaluate, report):
+        parser.add_argument("data", metavar="DATA", help=f"{DATA}; of splits, the test split is read")
+        parser.add_argument(
+            "--samples", type=int, default=16, metavar="K", help="importance samples a text (default: 16)"
+        )
+        parser.add_argument("--num-beams", type=int, default=5, metavar="N", help="for a captioner (default: 5)")
+        parser.add_argument("--cache-dir", metavar="DIR", help="for image features")
+        parser.add_argument("--seed", type=int, default=0, metavar="N")
+        _add_reading(parser, "text", "source", "label", skip_bad=False)
+
+    push = _command(commands, "push", "judging", "publish a model on the Hugging Face Hub")
+    push.add_argument("repo", metavar="REPO", help="owner/name")
+    push.add_argument("--public", action="store_true", help="make a public repository, or write to one")
+    push.add_argument("--revision", metavar="BRANCH")
+    push.add_argument("--tag", help="tag the commit, as in v1.0")
+    push.add_argument("--dry-run", action="store_true", help="list what would be sent, and send nothing")
+
+
+def _add_generating(commands: Any) -> None:
+    sample = _command(commands, "sample", "generating", "write new texts")
+    sample.add_argument("-n", "--n", type=int, default=10, help="how many (default: 10)")
+    sample.add_argument("--temperature", type=float, metavar="T", help="0 takes the likeliest words (default: 0.7)")
+    sample.add_argument("--label", metavar="VALUE", help="only texts with this value of an attribute")
+    sample.add_argument("--attribute", metavar="NAME", help="if the model has several")
+    sample.add_argument("--seed", type=int, metavar="N")
+
+    interpolate = _command(commands, "interpolate", "generating", "go from one text to another")
+    interpolate.add_argument("texts", nargs=2, metavar="TEXT")
+    interpolate.add_argument("--linear", action="store_true", help="take the straight line instead of the arc")
+    analogy = _command(
+        commands, "analogy", "generating", "complete: the first text is to the second as the third is to what"
+    )
+    analogy.add_argument("texts", nargs=3, metavar="TEXT")
+    walk = _command(commands, "walk", "generating", "vary one dimension of a text's latent")
+    walk.add_argument("text", metavar="TEXT")
+    walk.add_argument("--dimension", type=int, required=True, metavar="D")
+    walk.add_argument("--span", type=float, default=3.0, help="go from minus this to plus this (default: 3)")
+    for parser in (interpolate, walk):
+        parser.add_argument("--steps", type=int, default=7, metavar="N")
+    for parser in (sample, interpolate, analogy, walk):
+        _add_output(parser)
+
+
+def _add_row_commands(commands: Any) -> None:
+    def row_command(
+        name: str,
+        summary: str,
+        column: str = "text",
+        inputs: str = "texts, or data files; - reads lines from standard input",
+    ) -> Parser:
+        parser = _command(commands, name, "rows", summary)
+        parser.add_argument("inputs", nargs="+", metavar="INPUT", help=inputs)
+        _add_output(parser, *([".npy, .csv, .tsv or .jsonl"] if name == "embed" else []))
+        _add_reading(parser, column)
+        return parser
+
+    row_command("embed", "turn texts into latents")
+    decode = _command(commands, "decode", "generating", "turn latents into texts")
+    decode.add_argument("latents", type=Path, metavar="LATENTS.npy", help="as `embed` writes them")
+    _add_output(decode)
+    for parser in (decode, row_command("reconstruct", "pass texts through the latent and back")):
+        parser.add_argument("--num-beams", type=int, default=1, metavar="N")
+
+    augment = row_command("augment", "write texts near each input")
+    augment.add_argument("-n", "--n", type=int, default=5, help="for each input (default: 5)")
+    augment.add_argument("--strength", type=float, default=0.5, help="how far to stray (default: 0.5)")
+    edit = row_command("edit", "change an attribute of each text")
+    edit.add_argument("--attribute", metavar="NAME", help="if the model has several")
+    edit.add_argument("--to", required=True, metavar="VALUE")
+    edit.add_argument(
+        "--confidence", type=float, help="higher changes the attribute more surely, and more of the wording"
+    )
+    row_command("score", "say how unusual each text is")
+    outliers = row_command("outliers", "list the unusual texts")
+    outliers.add_argument(
+        "--false-alarm-rate", type=float, default=0.01, metavar="SHARE", help="of ordinary texts (default: 0.01)"
+    )
+
+    caption = row_command(
+        "caption", "caption, translate or summarise", "source", "images, folders of images, texts, or data files"
+    )
+    caption.add_argument("--num-beams", type=int, metavar="N", help="(default: 5)")
+    caption.add_argument("--length-penalty", type=float, metavar="P", help="higher favours longer texts (default: 1)")
+    way = caption.add_mutually_exclusive_group()
+    way.add_argument("--n-best", type=int, metavar="N", help="give this many texts for each input, with scores")
+    way.add_argument("--temperature", type=float, default=0.0, metavar="T", help="above 0, sample instead of searching")
+    for parser in (augment, caption):
+        parser.add_argument("--seed", type=int, metavar="N")

@@ -1,0 +1,24 @@
+"""Figures and verdicts on the terminal."""
+
+import shlex
+from typing import Any
+
+from hf_textvae.publishing.figures import figure_rows
+
+
+def print_figures(
+    figures: dict[str, Any], model: str, data: str | None = None, reading: dict[str, Any] | None = None
+) -> None:
+    """Ends with the verdict and the next command, filled in with the user's own paths where they are known."""
+    rows = figure_rows(figures)
+    width = max(len(label) for label, _ in rows)
+    for label, value in rows:
+        print(f"  {label:<{width}}  {value}")
+    print(f"\nVerdict: {figures['verdict']}")
+    for line in figures["evidence"]:
+        print(f"  {line}")
+    known = {"MODEL": model, "NEW_DIR": f"{model.rstrip('/')}-2", "DATA": data}
+    words = [shlex.quote(path) if (path := known.get(word)) else word for word in figures["next_command"].split()]
+    for name, value in (reading or {}).items() if "train" in words[:2] else ():
+        words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={shlex.quote(value)}"))
+    print(f"\nTry next: {' '.join(words)}")

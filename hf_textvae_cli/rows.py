@@ -1,0 +1,188 @@
+"""The commands that answer for each input. They work in chunks, and their files keep the user's columns and order."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from hf_textvae import Captioner, InputError, TextVAE
+from hf_textvae.api.base import TrainedModel
+from hf_textvae.data.columns import ReadOptions
+from hf_textvae.data.tokens import chunked
+from hf_textvae.data.writing import FORMATS, output_format, write_array, write_rows
+from hf_textvae.inference.decoding import seeded
+from hf_textvae.modeling.errors import BadItem
+from hf_textvae.progress import Progress, say
+
+from .inputs import Inputs, Item, image_inputs, text_inputs
+
+Results = list[list[dict[str, Any]]]  # for each input, any number of output rows
+
+
+def _inputs(args: Namespace, model: TrainedModel) -> Inputs:
+    options, config = ReadOptions(**args.reading), model.model.config
+    if getattr(config, "reads_images", False):
+        return image_inputs(args.inputs, options)
+    columns = (config.training_summary or {}).get("columns", {})
+    return text_inputs(
+        args.inputs, options, columns.get("source_column" if isinstance(model, Captioner) else "text_column")
+    )
+
+
+def _in_chunks(
+    args: Namespace, inputs: Inputs, work: Callable[[list[str]], Any], size: int
+) -> Iterator[tuple[list[Item], Any]]:
+    with Progress(args.command.capitalize(), inputs.count) as progress, seeded(getattr(args, "seed", None)):
+        for items in chunked(inputs.items, size):
+            try:
+                yield items, work([item.value for item in items])
+            except BadItem as error:
+                raise InputError(f"{items[error.position].place} {error.problem}") from error
+            progress.advance(len(items))
+
+
+def _answer(
+    args: Namespace,
+    model: TrainedModel,
+    work: Callable[[list[str]], Results],
+    columns: list[str],
+    plain: list[str],
+    size: int = 1024,
+) -> None:
+    """`plain` are the columns printed without --out; `input` among them stands for the input itself."""
+    kind = output_format(args.out, args.format)
+    inputs = _inputs(args, model)
+    names = {}
+    for name in columns:
+        names[name] = name
+        while names[name] in inputs.columns:  # never over a column of the user's
+            names[name] = f"textvae_{names[name]}"
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for items, results in _in_chunks(args, inputs, work, size):
+            for item, own in zip(items, results, strict=True):
+                for result in own:
+                    yield (
+                        result | {"input": item.value}
+                        if kind == "txt"
+                        else item.fields | {names[name]: result[name] for name in columns}
+                    )
+
+    write_rows(rows(), [*inputs.columns, *names.values()], plain, kind, args.out, args.overwrite)
+
+
+def embed(args: Namespace) -> None:
+    kind = output_format(args.out, args.format, (*FORMATS, "npy"))
+    vae = TextVAE.from_pretrained(args.model)
+    size = vae.model.config.latent_size
+    if kind == "npy":
+        inputs = _inputs(args, vae)
+        write_array(
+            (latents for _, latents in _in_chunks(args, inputs, vae.embed, 8192)),
+            (inputs.count, size),
+            args.out,
+            args.overwrite,
+        )
+        return
+    columns = ["latent"] if kind in ("txt", "jsonl") else [f"z{index}" for index in range(size)]
+
+    def work(texts: list[str]) -> Results:
+        rows = vae.embed(texts).astype(np.float64).round(6).tolist()
+        return [[dict(zip(columns, [row] if columns == ["latent"] else row, strict=True))] for row in rows]
+
+    _answer(args, vae, work, columns, columns, 8192)
+
+
+def reconstruct(args: Namespace) -> None:
+    vae = TextVAE.from_pretrained(args.model)
+
+    def work(texts: list[str]) -> Results:
+        return [[{"reconstruction": text}] for text in vae.reconstruct(texts, num_beams=args.num_beams)]
+
+    _answer(args, vae, work, ["reconstruction"], ["reconstruction"], 4096)
+
+
+def augment(args: Namespace) -> None:
+    vae = TextVAE.from_pretrained(args.model)
+
+    def work(texts: list[str]) -> Results:
+        found = vae.augment(texts, args.n, args.strength)
+        return [
+            [{"augmented": text, "distance": round(distance, 3)} for text, distance in neighbours]
+            for neighbours in found
+        ]
+
+    _answer(args, vae, work, ["augmented", "distance"], ["distance", "augmented"])
+
+
+def edit(args: Namespace) -> None:
+    vae = TextVAE.from_pretrained(args.model)
+    options = {"to": args.to} | ({} if args.confidence is None else {"confidence": args.confidence})
+    totals = np.zeros(3)
+
+    def work(texts: list[str]) -> Results:
+        edits = vae.edit_in_detail(texts, args.attribute, **options)
+        totals[:] += np.sum([(1, result.changed, result.wording_kept) for result in edits], axis=0)
+        return [
+            [asdict(result) | {"edited": result.text, "wording_kept": round(result.wording_kept, 3)}]
+            for result in edits
+        ]
+
+    _answer(args, vae, work, ["edited", "changed", "move", "wording_kept"], ["edited"])
+    say(
+        f"By the model's own probe, {totals[1]:.0f} of {totals[0]:.0f} now read as {args.to}; {totals[2] / totals[0]:.0%} of the wording is kept."
+    )
+
+
+def score(args: Namespace) -> None:
+    vae = TextVAE.from_pretrained(args.model)
+    _answer(
+        args,
+        vae,
+        lambda texts: [[{"score": round(value, 3)}] for value in vae.score(texts).tolist()],
+        ["score"],
+        ["score", "input"],
+        4096,
+    )
+
+
+def outliers(args: Namespace) -> None:
+    vae = TextVAE.from_pretrained(args.model)
+    totals = np.zeros(2, int)
+
+    def work(texts: list[str]) -> Results:
+        results: Results = [[] for _ in texts]
+        for found in vae.outliers(texts, args.false_alarm_rate):
+            results[found.index].append(
+                {
+                    "score": round(found.score, 3),
+                    "p_value": round(found.p_value, 5),
+                    "surprising_words": " ".join(found.surprising_words),
+                }
+            )
+        totals[:] += (len(texts), sum(map(len, results)))
+        return results
+
+    _answer(args, vae, work, ["score", "p_value", "surprising_words"], ["score", "input", "surprising_words"], 4096)
+    say(
+        f"Flagged {totals[1]:,} of {totals[0]:,} texts; about {args.false_alarm_rate * totals[0]:,.0f} would be by chance."
+    )
+
+
+def caption(args: Namespace) -> None:
+    captioner = Captioner.from_pretrained(args.model)
+    search = {"num_beams": args.num_beams, "length_penalty": args.length_penalty}
+
+    def work(sources: list[str]) -> Results:
+        if args.n_best is None:
+            return [[{"caption": text}] for text in captioner.caption(sources, temperature=args.temperature, **search)]
+        return [
+            [{"caption": found.text, "score": round(found.score, 4)} for found in own]
+            for own in captioner.n_best(sources, args.n_best, **search)
+        ]
+
+    columns = ["caption"] if args.n_best is None else ["score", "caption"]
+    images = captioner.model.config.reads_images
+    _answer(args, captioner, work, columns, ["input"] * images + columns, 32 if images else 512)
