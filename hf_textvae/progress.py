@@ -16,6 +16,7 @@ from rich.text import Text
 
 SECONDS_BEFORE_SHOWING = 1.0  # quick work stays silent
 SECONDS_BETWEEN_LINES = 10.0
+SECONDS_BETWEEN_FRAMES = 0.25
 
 _quiet = ContextVar("quiet", default=False)
 _bar_is_open = ContextVar("bar_is_open", default=False)
@@ -81,7 +82,7 @@ class Progress:
             if now - self._shown >= SECONDS_BETWEEN_LINES:
                 self._shown = now
                 say("\n    ".join([f"{self.description} {status}", *map(printable, notes)]))
-        elif now - self._shown >= 0.25:
+        elif now - self._shown >= SECONDS_BETWEEN_FRAMES:
             self._shown = now
             self._draw(share, status, notes)
 

@@ -56,7 +56,7 @@ def obvious_column(sample: list[dict[str, Any]], columns: list[str], names: tupl
 
 def _holds_prose(values: list[Any]) -> bool:
     values = [value[0] if isinstance(value, list) and value else value for value in values]
-    texts = [value.strip() for value in values if isinstance(value, str) and value.strip()]
+    texts = [value.strip()[:100] for value in values if isinstance(value, str) and value.strip()]
     # Two words, or a run of a script that is written without spaces.
     worded = sum(bool(re.search(r"[^\W\d]\S*\s+\S*[^\W\d]|[\u0e00-\u0eff\u3040-\u9fff]{4}", text)) for text in texts)
     return worded > len(texts) / 2

@@ -30,7 +30,7 @@ def tokenizer_for(
     """Trained on those rows, sources included. The vocabulary's default size grows with the amount of text."""
     if vocab_size is None:
         characters = sum(len(text) for column in table.tokenized_columns for text in table.values(column, rows))
-        vocab_size = int(np.clip(round(3 * math.sqrt(characters), -2), 600, 16_000)) if kind == "bpe" else 30_000
+        vocab_size = int(np.clip(round(4 * math.sqrt(characters), -2), 600, 8000)) if kind == "bpe" else 30_000
     if kind != "words" and vocab_size < SMALLEST_BPE_VOCABULARY:
         raise InputError(
             f"--vocab-size is {vocab_size}; the bytes alone need {SMALLEST_BPE_VOCABULARY}. Give at least that."

@@ -128,7 +128,7 @@ def _own_copy(part: PreTrainedConfig | dict[str, Any] | None, default_type: str)
 
 
 class TextVAEConfig(JoinedConfig):
-    """A text VAE. `kl_weight`, `free_bits`, `input_noise` and `no_code_share` act only in training mode."""
+    """A text VAE. The fields from `kl_weight` to `mean_code_share` act only in training mode."""
 
     model_type = "textvae"
 
@@ -138,6 +138,7 @@ class TextVAEConfig(JoinedConfig):
     free_bits: float = 0.0  # nats per latent dimension that go unpunished
     input_noise: float = 0.0  # share of tokens hidden from the encoder
     no_code_share: float = 0.15  # share of texts decoded without their code
+    mean_code_share: float = 0.0  # share of texts decoded from their posterior mean instead of a draw
     attributes: dict[str, Any] | None = None  # named directions for editing
     outlier_calibration: dict[str, Any] | None = None
 

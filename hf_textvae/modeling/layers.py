@@ -9,6 +9,8 @@ from transformers import Cache, EncoderDecoderCache
 
 from .configuration import StackConfig
 
+SHORT_KEYS = 64  # up to here, two plain multiplies beat the fused attention kernel on a CPU
+
 
 def norm(states: Tensor) -> Tensor:
     # On a CPU layer_norm is one kernel, and twice as fast as rms_norm.
@@ -46,6 +48,25 @@ def masked_mean(states: Tensor, mask: Tensor | None) -> Tensor:
     return (states * weights).sum(1) / weights.sum(1).clamp(min=1)
 
 
+def attention_weights(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool = False) -> Tensor:
+    scores = (query @ key.mT).mul_(query.shape[-1] ** -0.5)
+    if is_causal:
+        mask = torch.ones(scores.shape[-2:], dtype=torch.bool, device=scores.device).tril()
+    if mask is not None:
+        # Finite, so that a padding position with nothing to look at gives no NaN.
+        scores = scores.add_(torch.where(mask, 0.0, torch.finfo(scores.dtype).min / 2))
+    return scores.softmax(-1)
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool = False) -> Tensor:
+    """All are [batch, heads, length, size]; the result is [batch, length, width]."""
+    if query.is_cpu and key.shape[2] <= SHORT_KEYS:
+        mixed = attention_weights(query, key, mask, is_causal) @ value
+    else:
+        mixed = F.scaled_dot_product_attention(query, key, value, mask, is_causal=is_causal)
+    return mixed.transpose(1, 2).flatten(2)
+
+
 @dataclass
 class Context:
     """What all blocks of one pass share. Masks are true where attention is allowed."""
@@ -81,8 +102,7 @@ class SelfAttention(nn.Module):
         if (cache := context.cache) is not None:
             cache = cache.self_attention_cache if isinstance(cache, EncoderDecoderCache) else cache
             key, value = cache.update(key, value, self.index)
-        mixed = F.scaled_dot_product_attention(query, key, value, context.mask, is_causal=context.is_causal)
-        return self.output(mixed.transpose(1, 2).flatten(2))
+        return self.output(attend(query, key, value, context.mask, context.is_causal))
 
 
 class CrossAttention(nn.Module):
@@ -97,13 +117,9 @@ class CrossAttention(nn.Module):
     def forward(self, states: Tensor, context: Context) -> Tensor:
         key, value = self._keys_and_values(context)
         query = norm(self.query(states).unflatten(-1, (self.heads, -1))).to(value.dtype).transpose(1, 2)
-        mixed = F.scaled_dot_product_attention(query, key, value, context.memory_mask)
         if context.cross_attentions is not None:
-            scores = query @ key.mT / query.shape[-1] ** 0.5
-            if context.memory_mask is not None:
-                scores = scores.masked_fill(~context.memory_mask, -torch.inf)
-            context.cross_attentions.append(scores.softmax(-1))
-        return self.output(mixed.transpose(1, 2).flatten(2))
+            context.cross_attentions.append(attention_weights(query, key, context.memory_mask))
+        return self.output(attend(query, key, value, context.memory_mask))
 
     def _keys_and_values(self, context: Context) -> tuple[Tensor, Tensor]:
         cache = context.cache if isinstance(context.cache, EncoderDecoderCache) else None

@@ -100,10 +100,14 @@ class TextVAEModel(JoinedModel):
     def _own_code(self, input_ids: Tensor, attention_mask: Tensor | None) -> tuple[Tensor, Posterior, Tensor]:
         """Each text's sampled code, its posterior, and whether it kept that code."""
         posterior = self.encode(input_ids, attention_mask)
-        code = self.to_code(posterior.sample().to(self.no_code.dtype))
-        has_code = torch.ones(len(code), dtype=torch.bool, device=code.device)
+        latents = posterior.sample()
+        has_code = torch.ones(len(latents), dtype=torch.bool, device=latents.device)
         if self.training:
-            has_code = torch.rand(len(code), device=code.device) >= self.config.no_code_share
+            draws = torch.rand(2, len(latents), device=latents.device)
+            has_code = draws[0] >= self.config.no_code_share
+            # Reconstruction and editing decode the mean, which a decoder that only ever met noisy codes reads poorly.
+            latents = torch.where(draws[1, :, None] < self.config.mean_code_share, posterior.mean, latents)
+        code = self.to_code(latents.to(self.no_code.dtype))
         return torch.where(has_code[:, None], code, self.no_code), posterior, has_code
 
     def teacher_force(self, input_ids: Tensor, latents: Tensor | None = None) -> TeacherForced:

@@ -74,7 +74,7 @@ def choose(
     seconds = 0.85 * (settings.seconds or 0)
 
     def batch_tokens(shape: Shape) -> int:
-        return given.get("batch_tokens", int(np.clip(data.tokens / 60, 256, 12 * shape.width)))
+        return given.get("batch_tokens", int(np.clip(data.tokens / 60, 256, 18 * shape.width)))
 
     def tokens_seen(shape: Shape) -> float:
         if settings.steps:
@@ -112,11 +112,11 @@ def choose(
         weight_decay=0.1,
         dropout=dropout,
         word_dropout=dropout / 2,
-        label_smoothing=0.0,
-        negatives=512,
+        label_smoothing=0.1 if task == "caption" else 0.0,
+        negatives=1024,
         max_epochs=max_epochs,
         keep="best",
-        latent_size=32,
+        latent_size=48,
         prior_components=int(np.clip(data.texts // 200, 1, 64)),
         rate=default_rate(data.compressed_nats),
         kl_schedule="rate",
@@ -125,6 +125,7 @@ def choose(
         free_bits=0.0,
         input_noise=0.0,
         no_code_share=0.15,
+        mean_code_share=0.3 if given.get("kl_schedule", "rate") == "rate" else 0.0,
         bridge="attention",
         grid_size=4,
     )

@@ -1,4 +1,4 @@
-"""Muon for the blocks' matrices and AdamW for the rest."""
+"""Muon for the inner matrices and AdamW for the rest."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -46,12 +46,15 @@ class Muon(torch.optim.Optimizer):
                 if not self.state[parameter]:
                     self.state[parameter]["momentum"] = torch.zeros_like(parameter)
                 velocity = self.state[parameter]["momentum"].lerp_(parameter.grad, 1 - group["momentum"])
-                by_shape[parameter.shape].append((parameter, parameter.grad.lerp(velocity, group["momentum"])))
+                direction = parameter.grad.lerp(velocity, group["momentum"]).flatten(1)  # a convolution as a matrix
+                by_shape[direction.shape].append((parameter, direction))
             for (rows, columns), pairs in by_shape.items():
                 updates = orthogonalise(torch.stack([direction for _, direction in pairs]))
                 step_size = group["lr"] * max(1, rows / columns) ** 0.5
                 for (parameter, _), update in zip(pairs, updates, strict=True):
-                    parameter.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=step_size)
+                    parameter.mul_(1 - group["lr"] * group["weight_decay"]).sub_(
+                        update.reshape_as(parameter), alpha=step_size
+                    )
 
 
 def build_optimizers(
@@ -60,8 +63,8 @@ def build_optimizers(
     matrices, tables, vectors = [], [], []
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
-            in_block = "blocks" in name.split(".")
-            (vectors if parameter.ndim < 2 else matrices if in_block else tables).append(parameter)
+            is_inner = bool({"blocks", "stages", "project"} & set(name.split(".")))
+            (vectors if parameter.ndim < 2 else matrices if is_inner else tables).append(parameter)
     groups = [{"params": tables, "weight_decay": weight_decay}, {"params": vectors, "weight_decay": 0.0}]
     optimizers = [
         Muon(matrices, muon_learning_rate, weight_decay),
@@ -73,6 +76,6 @@ def build_optimizers(
     return optimizers
 
 
-def learning_rate_share(step: int, progress: float, warmup_steps: int = 20, decay_share: float = 0.6) -> float:
+def learning_rate_share(step: int, progress: float, warmup_steps: int = 20, decay_share: float = 0.8) -> float:
     """A short rise, flat, then a straight fall to zero at the end of the run."""
     return min((step + 1) / warmup_steps, 1.0, max(1 - progress, 0.0) / decay_share)

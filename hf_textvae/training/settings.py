@@ -53,6 +53,7 @@ class Hyperparameters:
     free_bits: float = field(metadata=NOT_NEGATIVE | VAE)
     input_noise: float = field(metadata=SHARE | VAE)
     no_code_share: float = field(metadata=SHARE | VAE)
+    mean_code_share: float = field(metadata=SHARE | VAE)
     bridge: str = field(metadata={"choices": ("attention", "vector")} | CAPTION)
     grid_size: int = field(metadata=POSITIVE | CAPTION)
 

@@ -1,0 +1,101 @@
+"""Small models, really trained once for the whole suite. Tests must not change their folders."""
+
+import pytest
+import torch
+from huggingface_hub import constants, hf_api
+from hypothesis import settings
+
+import hf_textvae
+from hf_textvae_cli.main import main
+from tests.fake_hub import TOKEN, FakeHub
+from tests.helpers import draw_scenes, pairs, reviews, texts
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+torch.set_num_threads(1)  # tiny models gain nothing from more, and crawl with them on a busy machine
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def vae_folder(tmp_path_factory):
+    options = {"hidden_size": 64, "batch_tokens": 640, "latent_size": 16, "rate": 12, "label_column": "sentiment"}
+    return hf_textvae.train(reviews(8000), tmp_path_factory.mktemp("vae"), steps=700, quiet=True, **options).out
+
+
+@pytest.fixture(scope="session")
+def lm_folder(tmp_path_factory):
+    return hf_textvae.train(texts(3000), tmp_path_factory.mktemp("lm"), task="lm", steps=150, quiet=True).out
+
+
+@pytest.fixture(scope="session")
+def translator_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("translator")
+    return hf_textvae.train(pairs(3000), folder, task="caption", steps=200, dropout=0, quiet=True).out
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenes")
+    draw_scenes(folder / "train", 240)
+    draw_scenes(folder / "test", 16, seed=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def captioner_folder(tmp_path_factory, scenes):
+    folder = tmp_path_factory.mktemp("captioner")
+    return hf_textvae.train(scenes, folder, task="caption", encoder="scratch", steps=160, dropout=0, quiet=True).out
+
+
+@pytest.fixture
+def vae(vae_folder):
+    return hf_textvae.TextVAE.from_pretrained(vae_folder)
+
+
+@pytest.fixture
+def textvae(capsys):
+    """Runs a command in this process, checks its exit status, and returns what it printed."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """Points this process and its children at a fake Hub, so that nothing can reach the real one."""
+    server = FakeHub()
+    variables = {
+        "HF_ENDPOINT": server.url,
+        "HF_HOME": tmp_path / "hf",
+        "HF_TOKEN": TOKEN,
+        "HF_HUB_DISABLE_XET": 1,
+        "NO_PROXY": "127.0.0.1",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    monkeypatch.setattr(
+        constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
+    )
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hf" / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+    monkeypatch.setattr(hf_api.api, "endpoint", server.url)
+    yield server
+    server.shutdown()
+    server.server_close()

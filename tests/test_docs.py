@@ -1,0 +1,85 @@
+"""Runs every code block of the README and the docs, with training cut to a few steps."""
+
+import csv
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from hf_textvae.training import preparation
+from hf_textvae.training.settings import OPTIONS, Settings
+from tests.helpers import draw_scenes, pairs, reviews, write_jsonl, write_lines
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture
+def workplace(tmp_path, monkeypatch, hub, vae_folder, captioner_folder, translator_folder):
+    """The files and models that the pages speak of."""
+    monkeypatch.chdir(tmp_path)
+    for name, folder in (("reviews", vae_folder), ("photos", captioner_folder), ("de-en", translator_folder)):
+        shutil.copytree(folder, tmp_path / "runs" / name)
+    rows = reviews(100, seed=8)
+    write_lines(tmp_path / "reviews.txt", [row["text"] for row in rows])
+    with open("reviews.csv", "w", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    write_jsonl(tmp_path / "pairs.jsonl", [row | {"de": row["source"], "en": row["target"]} for row in pairs(40)])
+    draw_scenes(tmp_path / "photos", 24)
+    Image.open("photos/000.png").save("photo.jpg")
+    settings = Settings.from_options
+    brief = {"minutes": None, "steps": 3}
+    monkeypatch.setattr(Settings, "from_options", lambda options, recipe: settings(options | brief, recipe))
+    monkeypatch.setattr(preparation, "DEFAULT_IMAGE_ENCODER", "scratch")
+    return tmp_path
+
+
+def install_a_copy(folder):
+    """`pip install .`, into a folder of its own and without the dependencies, which are here already."""
+    source = shutil.copytree(ROOT, folder / "clone", ignore=shutil.ignore_patterns(".*", "runs", "build", "*.egg-info"))
+    options = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index", "--target", folder / "site"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, "."], cwd=source, check=True)
+    assert {path.name.split("-")[0] for path in (folder / "site").iterdir()} == {"bin", "hf_textvae", "hf_textvae_cli"}
+    assert (folder / "site" / "hf_textvae" / "publishing" / "report.html").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_code_block_runs(page, workplace, textvae):
+    names = {}
+    text = page.read_text("utf-8")
+    if "--out runs/reviews " in text:  # the page trains this one itself
+        shutil.rmtree("runs/reviews")
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        assert language in ("python", "bash", "text")
+        if language == "python":
+            exec(block, names)
+        for words in (shlex.split(line, comments=True) for line in block.splitlines() if language == "bash"):
+            if words[0] == "make":  # a real run would start this suite again
+                subprocess.run([*words, "--dry-run"], cwd=ROOT, check=True, capture_output=True)
+            elif words == ["pip", "install", "."]:
+                install_a_copy(workplace)
+            else:
+                assert words[0] == "textvae"
+                textvae(*words[1:])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert not [target for target in targets if not (page.parent / target).exists()]
+
+
+def test_every_training_option_is_documented():
+    text = "".join(page.read_text("utf-8") for page in PAGES).replace("--", "").replace("-", "_")
+    assert not [name for name in OPTIONS if f"`{name}`" not in text and f" {name} " not in text]
+
+
+@pytest.mark.parametrize("recipe", sorted((ROOT / "training").glob("*.yaml")), ids=lambda path: path.name)
+def test_each_recipe_is_valid_and_has_its_card(recipe):
+    assert Settings.from_options({}, recipe).overrides
+    assert "model-index" in (ROOT / "model_cards" / f"{recipe.stem}.md").read_text("utf-8")

@@ -1,0 +1,122 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from accelerate import Accelerator
+from torch.nn import functional as F
+
+from hf_textvae import InputError, Posterior
+from hf_textvae.data.tokens import Examples, TokenRows
+from hf_textvae.training import head_loss as head_module
+from hf_textvae.training.budget import Budget
+from hf_textvae.training.defaults import DataSize, choose
+from hf_textvae.training.head_loss import head_loss
+from hf_textvae.training.objective import accumulate_gradients
+from hf_textvae.training.optimizer import NEWTON_SCHULZ, orthogonalise
+from hf_textvae.training.rate import RateController, annealed_share
+from hf_textvae.training.settings import Settings
+from tests.helpers import BOS, EOS, PAD, padded, random_vae
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+def test_the_chunked_head_equals_plain_cross_entropy(smoothing, monkeypatch):
+    monkeypatch.setattr(head_module, "CHUNK_LOGITS", 1)
+    head, hidden, targets = torch.nn.Linear(8, 50), torch.randn(150, 8, requires_grad=True), torch.randint(50, (150,))
+    loss, nll = head_loss(head, hidden, targets, smoothing)
+    plain = F.cross_entropy(head(hidden), targets, reduction="sum", label_smoothing=smoothing)
+    torch.testing.assert_close((loss, nll), (plain, F.cross_entropy(head(hidden), targets, reduction="sum")))
+    inputs = (hidden, head.weight, head.bias)
+    torch.testing.assert_close(torch.autograd.grad(loss / 3, inputs), torch.autograd.grad(plain / 3, inputs))
+
+
+def test_the_sampled_softmax_estimates_the_full_one():
+    head, hidden, targets = torch.nn.Linear(8, 500), torch.randn(40, 8), torch.randint(20, (40,))
+    draws = torch.stack([head_loss(head, hidden, targets, negatives=100)[1] for _ in range(50)])
+    assert draws.std() > 0
+    assert draws.mean().item() == pytest.approx(head_loss(head, hidden, targets)[1].item(), rel=0.003)
+
+
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16), (16, 16)])
+def test_orthogonalise_equals_the_polynomial_on_singular_values(shape):
+    matrices = torch.randn(2, *shape) * 1e-3
+    left, values, right = torch.linalg.svd(matrices, full_matrices=False)
+    values = values / values.pow(4).sum(1, keepdim=True) ** 0.25
+    for _ in range(3):
+        values = sum(factor * values**power for factor, power in zip(NEWTON_SCHULZ, (1, 3, 5), strict=True))
+    torch.testing.assert_close(orthogonalise(matrices), left * values[:, None] @ right, atol=1e-3, rtol=0)
+    assert not orthogonalise(torch.zeros(1, *shape)).any()
+
+
+def test_the_loops_gradient_is_that_of_the_models_own_loss(monkeypatch):
+    monkeypatch.setattr(Posterior, "sample", lambda self: self.mean + self.logvar)
+    rows = [[BOS, 3, 4], [BOS, 5], [BOS, 6, 7, 8, 9]]
+    model = random_vae(no_code_share=0.0).train()
+    batch = padded([[*row, EOS] for row in rows], "right")
+    model(**batch, labels=batch["input_ids"]).loss.backward()
+    expected = [parameter.grad.clone() for parameter in model.parameters()]
+    model.zero_grad()
+    examples = Examples(TokenRows(np.concatenate(rows), np.array([0, 3, 5]), np.array([3, 2, 5]), EOS, PAD))
+    totals = accumulate_gradients(Accelerator(cpu=True), model, examples, [np.array([1, 0]), np.array([2])], 0.0, 0)
+    assert (totals.tokens, totals.texts) == (10, 3)
+    torch.testing.assert_close([parameter.grad for parameter in model.parameters()], expected, atol=1e-5, rtol=1e-4)
+
+
+def test_the_controller_steers_held_out_kl_to_the_rate():
+    controller, kl = RateController(rate=20), 0.0
+    for step in range(1000):
+        kl += 0.05 * (8 / math.sqrt(controller.weight(step / 1000)) - kl)  # a model that follows the weight with a lag
+        controller.observe(100 * kl, 100, step / 1000)
+        if step % 50 == 49:
+            controller.observe_held_out(0.8 * kl)
+    assert 0.8 * kl == pytest.approx(20, rel=0.01)
+
+
+def test_annealing_schedules():
+    moments = (0, 0.125, 0.25, 0.5, 0.75, 1)
+    assert [annealed_share("linear", moment, 2) for moment in moments] == [0, 0.25, 0.5, 1, 1, 1]
+    assert [annealed_share("cyclical", moment, 2) for moment in moments] == [0, 0.5, 1, 0, 1, 1]
+
+
+def test_defaults_follow_the_data_and_the_budget():
+    def chosen(tokens, minutes, nats=40):
+        vocabulary = {"tokenizer": "bpe", "vocab_size": 1000, "max_length": 512}
+        return choose(Settings(minutes=minutes), DataSize(tokens // 10, tokens, tokens, nats), vocabulary, 6e10, {})
+
+    assert chosen(10**7, 60).hidden_size > chosen(10**7, 5).hidden_size > chosen(10**4, 5).hidden_size
+    assert chosen(30_000, 5).dropout > chosen(10**7, 5).dropout == 0
+    assert chosen(10**6, 5, nats=60).rate > chosen(10**6, 5, nats=20).rate
+
+
+def test_flags_override_the_recipe(tmp_path):
+    (recipe := tmp_path / "a.yaml").write_text("steps: 100\nrate: 5\nlearning-rate: 1e-3\nlanguage: no\n")
+    settings = Settings.from_options({"minutes": "2", "rate": 7, "seed": None}, recipe)
+    assert (settings.steps, settings.minutes, settings.language) == (None, 2, "no")
+    assert settings.overrides == {"rate": 7, "learning_rate": 0.001}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"minuts": 1}, "no option --minuts. Did you mean --minutes"),
+        ({"minutes": 0}, "--minutes is 0; give a number above 0"),
+        ({"minutes": "nan"}, "above 0"),
+        ({"steps": 2.5}, "whole number"),
+        ({"dropout": 1}, "from 0 to 0.99"),
+        ({"tokenizer": "spm"}, "one of bpe, words, characters"),
+        ({"minutes": 1, "steps": 5}, "got minutes and steps"),
+        ({"task": "lm", "rate": 5}, "rate has no use with the task lm"),
+        ({"rate": 5, "kl_schedule": "linear"}, "either rate"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(InputError, match=message):
+        Settings.from_options(options)
+
+
+def test_a_given_budget_is_refused_and_the_default_one_grows():
+    with pytest.raises(InputError, match="about 15:00.*--minutes 3[01] or more"):
+        Budget(Settings(minutes=10), torch.device("cpu")).allow_for(900)
+    budget = Budget(Settings(), torch.device("cpu"))
+    budget.allow_for(900)
+    assert budget.seconds == pytest.approx(1500, abs=5)

@@ -1,0 +1,7 @@
+# Set num_processes to the number of GPUs.
+compute_environment: LOCAL_MACHINE
+distributed_type: MULTI_GPU
+mixed_precision: bf16
+num_machines: 1
+num_processes: 2
+use_cpu: false
