@@ -68,7 +68,8 @@ def main(model, training, fresh, *others):
         is_other = np.arange(len(texts)) >= len(texts) // 2
         baseline = scale.score(texts, np.array([cost(text) for text in texts]))
         print(
-            f"{other}, {is_other.sum()} pairs: AUROC {roc_auc_score(is_other, vae.score(texts)):.3f}, bigrams {roc_auc_score(is_other, baseline):.3f}"
+            f"{other}, {is_other.sum()} pairs: AUROC {roc_auc_score(is_other, vae.score(texts)):.3f}, "
+            f"bigrams {roc_auc_score(is_other, baseline):.3f}"
         )
 
 

@@ -1,4 +1,4 @@
-"""How fluently a VAE continues prompts, by distilgpt2, and how varied its texts are. Usage: prompts.py MODEL TEXTS.txt"""
+"""How fluently a VAE continues prompts, by distilgpt2, and its variety. Usage: prompts.py MODEL TEXTS.txt"""
 
 import sys
 from pathlib import Path

@@ -23,7 +23,10 @@ def measure(*arguments):
     child = subprocess.Popen([sys.executable, "-m", "hf_textvae_cli", *arguments, "--quiet"], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0
-    return f"{time.monotonic() - started:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU s, {usage.ru_maxrss / 1024:.0f} MB"
+    return (
+        f"{time.monotonic() - started:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU s, "
+        f"{usage.ru_maxrss / 1024:.0f} MB"
+    )
 
 
 def main(folder):

@@ -1,4 +1,4 @@
-"""Trains one model to deserve each verdict, and prints the verdict it gets. Usage: verdicts.py DATA|built-in [CASE...]"""
+"""Trains one model to deserve each verdict, and prints what it gets. Usage: verdicts.py DATA|built-in [CASE...]"""
 
 import sys
 import tempfile

@@ -36,6 +36,9 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def run() -> NoReturn:
+    # By default torch's threads spin while they wait for each other, and if another program has one of the cores,
+    # training all but stops. This must be set before torch is imported.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     status = main()
     gc.freeze()  # or the interpreter spends most of a second collecting torch's objects on the way out
     sys.exit(status)

@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 
 DATA = "a .txt, .csv, .tsv, .jsonl, .json or .parquet file (gzipped or not), a folder of splits or images, or a Hub id"
 MORE_TRAINING_OPTIONS = (
-    "Size, vocabulary, rate and regularisation follow from the data and the budget. Any recipe option can be given as a "
+    "Size, vocabulary, rate and regularisation follow from the data and the budget. "
+    "Any recipe option can be given as a "
     "flag too, such as --tokenizer words, --latent-size 16, --dropout 0.1, --kl-schedule cyclical, --free-bits 0.5, "
     "--word-dropout 0.2, --input-noise 0.1, --bridge vector or --tracker tensorboard; see docs/training.md."
 )

@@ -132,7 +132,8 @@ def edit(args: Namespace) -> None:
 
     _answer(args, vae, work, ["edited", "changed", "move", "wording_kept"], ["edited"])
     say(
-        f"By the model's own probe, {totals[1]:.0f} of {totals[0]:.0f} now read as {args.to}; {totals[2] / totals[0]:.0%} of the wording is kept."
+        f"By the model's own probe, {totals[1]:.0f} of {totals[0]:.0f} now read as {args.to}; "
+        f"{totals[2] / totals[0]:.0%} of the wording is kept."
     )
 
 
@@ -167,7 +168,8 @@ def outliers(args: Namespace) -> None:
 
     _answer(args, vae, work, ["score", "p_value", "surprising_words"], ["score", "input", "surprising_words"], 4096)
     say(
-        f"Flagged {totals[1]:,} of {totals[0]:,} texts; about {args.false_alarm_rate * totals[0]:,.0f} would be by chance."
+        f"Flagged {totals[1]:,} of {totals[0]:,} texts; "
+        f"about {args.false_alarm_rate * totals[0]:,.0f} would be by chance."
     )
 
 

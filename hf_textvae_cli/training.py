@@ -16,8 +16,24 @@ from hf_textvae.progress import printable
 
 from .printing import print_figures
 
-OPTIONS = ("task", "minutes", "epochs", "steps", "rate", "encoder", "init", "cache_dir", "license", "language", "seed")
-OPTIONS += ("validation", "config", "resume", "overwrite", "started")
+OPTIONS = (
+    "task",
+    "minutes",
+    "epochs",
+    "steps",
+    "rate",
+    "encoder",
+    "init",
+    "cache_dir",
+    "license",
+    "language",
+    "seed",
+    "validation",
+    "config",
+    "resume",
+    "overwrite",
+    "started",
+)
 DEMO_TEXTS = 30_000
 MOST_LABELLED = 50_000
 
@@ -82,12 +98,12 @@ def fit_attribute(args: Namespace) -> None:
     with tempfile.TemporaryDirectory(dir=args.model) as stage:  # the config is replaced whole or not at all
         vae.model.config.save_pretrained(stage)
         os.replace(Path(stage, "config.json"), Path(args.model, "config.json"))
+    command = ["textvae", "edit", args.model, "TEXT", f"--attribute={name}", f"--to={vae.attributes[name][-1]}"]
     print(
         printable(f"Saved {name!r} ({', '.join(vae.attributes[name])}), fitted on {report['fitted_texts']:,} texts."),
-        f"On {report['held_out_texts']} held-out texts its probe is right on {report['probe_accuracy']:.0%}; by that probe "
+        f"On {report['held_out_texts']} held-out texts its probe is right on {report['probe_accuracy']:.0%}; "
+        "by that probe "
         f"{report['edit_success']:.0%} of edits succeed, and they keep {report['wording_kept']:.0%} of the wording.",
-        printable(
-            f"Try next: {shlex.join(['textvae', 'edit', args.model, 'TEXT', f'--attribute={name}', f'--to={vae.attributes[name][-1]}'])}"
-        ),
+        printable(f"Try next: {shlex.join(command)}"),
         sep="\n",
     )

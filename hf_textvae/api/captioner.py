@@ -47,7 +47,7 @@ class Captioner(TrainedModel):
         return list(self._write(inputs, search_options(beams, length_penalty=length_penalty, num_return_sequences=n)))
 
     def score(self, inputs: Any, texts: Any) -> np.ndarray:
-        """The log-probability in nats of each text, its end included, given its input. One input may serve all texts."""
+        """The log-probability in nats of each text, its end included, given its input. One input may serve all."""
         items, strings = as_sources(self.model, inputs), as_texts(texts)
         if len(items) not in (1, len(strings)):
             raise InputError(

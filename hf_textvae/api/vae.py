@@ -23,7 +23,7 @@ from .base import LanguageModel
 
 
 class TextVAE(LanguageModel):
-    """`texts` is one string, any sequence of strings, or a `Path` to a data file. Results keep the order of the input."""
+    """`texts` is one string, any sequence of strings, or a `Path` to a data file. Results keep its order."""
 
     task = "vae"
 
@@ -131,7 +131,7 @@ class TextVAE(LanguageModel):
     def edit(
         self, texts: Any, attribute: str | None = None, *, to: Any, confidence: float = editing.CONFIDENCE
     ) -> list[str]:
-        """Each text, moved just far enough to have the value `to`. A higher `confidence` changes more of the wording."""
+        """Each text, moved just far enough to have the value `to`. A higher `confidence` changes more wording."""
         return [result.text for result in self.edit_in_detail(texts, attribute, to=to, confidence=confidence)]
 
     def edit_in_detail(

@@ -6,8 +6,22 @@ from typing import Any
 
 from ..modeling.errors import InputError
 
-TEXT_NAMES = ("text", "texts", "sentence", "sentences", "review", "reviewtext", "comment", "content", "body", "message")
-TEXT_NAMES += ("tweet", "caption", "captions", "utterance")
+TEXT_NAMES = (
+    "text",
+    "texts",
+    "sentence",
+    "sentences",
+    "review",
+    "reviewtext",
+    "comment",
+    "content",
+    "body",
+    "message",
+    "tweet",
+    "caption",
+    "captions",
+    "utterance",
+)
 TARGET_NAMES = ("target", "tgt", "summary", "summaries", "headline", "translation", "output", "caption", "captions")
 SOURCE_NAMES = ("source", "src", "document", "article", "input")
 IMAGE_NAMES = ("filename", "image", "imagepath", "imagename", "file", "path")

@@ -78,7 +78,8 @@ class Table:
         """For results that must line up with the user's rows."""
         if line := self.first_skipped.get("without a text"):
             raise InputError(
-                f"{self.name}, line {line}: no text under {self.text_column!r}. Fill it in, or pass --skip-bad to leave such rows out."
+                f"{self.name}, line {line}: no text under {self.text_column!r}. Fill it in, "
+                "or pass --skip-bad to leave such rows out."
             )
 
     def row_fields(self) -> Iterator[dict[str, Any]]:

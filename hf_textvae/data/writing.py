@@ -48,7 +48,8 @@ def output_format(out: Path | None, asked: str | None, allowed: tuple[str, ...] 
     kind = asked or (out.suffix.lower().lstrip(".") if out else allowed[0])
     if kind not in allowed:
         raise InputError(
-            f"This command cannot write {out or kind}. Give --out a name that ends in {', '.join(f'.{name}' for name in allowed)}."
+            f"This command cannot write {out or kind}. "
+            f"Give --out a name that ends in {', '.join(f'.{name}' for name in allowed)}."
         )
     return kind
 

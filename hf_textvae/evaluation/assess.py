@@ -32,7 +32,8 @@ class Material:
 
     @classmethod
     def at(cls, table: Table, rows: np.ndarray, examples: Examples, too_long: int = 0) -> "Material":
-        return cls(examples, *(list(table.values(name, rows)) for name in ("text", "source", "label")), too_long)  # type: ignore[arg-type, misc]
+        texts, sources, labels = (list(table.values(name, rows)) for name in ("text", "source", "label"))
+        return cls(examples, texts, sources, labels, too_long)
 
 
 def tokenize_table(table: Table, rows: np.ndarray, tokenizer: Any) -> Examples:
@@ -53,7 +54,8 @@ def material_from(table: Table, model: Any, processor: Any, cache_dir: str | Pat
     if len(set(material.sources if table.source_column else material.texts)) < 2:
         long = f", besides {material.too_long} over the model's {max_length(model)} tokens" if material.too_long else ""
         raise InputError(
-            f"Evaluation compares texts with each other, and {table.name} has under two different ones{long}. Give it a few hundred."
+            f"Evaluation compares texts with each other, and {table.name} has under two different ones{long}. "
+            "Give it a few hundred."
         )
     if reads_images:
         paths, index = np.unique(material.sources, return_inverse=True)

@@ -61,7 +61,8 @@ def judge(figures: dict[str, Any], summary: dict[str, Any] | None, own_unigram: 
         evidence["overfitted"] = "The model carries no training loss, so overfitting cannot be judged."
     if held_out.fitted_nll is not None and held_out.reconstruction is not None:
         evidence["prior_mismatch"] = (
-            f"A token costs {held_out.reconstruction:.2f} nats given its text's own code, and {held_out.fitted_nll:.2f} "
+            f"A token costs {held_out.reconstruction:.2f} nats given its text's own code, "
+            f"and {held_out.fitted_nll:.2f} "
             f"through the fitted prior; above {unigram:.2f}, the prior misses the codes."
         )
         faults["prior_mismatch"] = held_out.fitted_nll > unigram and held_out.reconstruction < unigram / 2

@@ -80,10 +80,12 @@ def check_labels(name: str, labels: np.ndarray) -> None:
     values, counts = np.unique(labels, return_counts=True)
     if not 2 <= len(values) <= MOST_VALUES:
         raise InputError(
-            f"The attribute {name!r} has {len(values)} different values; it needs from 2 to {MOST_VALUES}. Use a column of classes."
+            f"The attribute {name!r} has {len(values)} different values; it needs from 2 to {MOST_VALUES}. "
+            "Use a column of classes."
         )
     if counts.min() < FEWEST_PER_VALUE:
         raise InputError(
-            f"The value {str(values[counts.argmin()])!r} of {name!r} has {counts.min()} texts, and each needs {FEWEST_PER_VALUE}. "
+            f"The value {str(values[counts.argmin()])!r} of {name!r} has {counts.min()} texts, "
+            f"and each needs {FEWEST_PER_VALUE}. "
             "Add more, or merge or remove rare values."
         )

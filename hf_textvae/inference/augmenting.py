@@ -24,7 +24,7 @@ class Neighbour(NamedTuple):
 def augment(
     model: Any, tokenizer: Any, texts: list[str], examples: Examples, count: int, strength: float
 ) -> list[list[Neighbour]]:
-    """Up to `count` for each text, nearest first. They differ from it and each other by more than case and punctuation."""
+    """Up to `count` for each text, nearest first. All differ by more than case and punctuation."""
     means = posteriors(model, examples).mean
     seen = [{key} for key in loose_hashes(texts)]
     found: list[list[Neighbour]] = [[] for _ in texts]

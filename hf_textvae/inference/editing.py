@@ -131,5 +131,6 @@ def sample_with_value(
         if len(kept) >= count:
             return kept[:count]
     raise InputError(
-        f"The model wrote only {len(kept)} of {count} texts with {attribute.name} {value!r}. Fit the attribute on more texts, or train for longer."
+        f"The model wrote only {len(kept)} of {count} texts with {attribute.name} {value!r}. "
+        "Fit the attribute on more texts, or train for longer."
     )

@@ -21,10 +21,14 @@ class CaptionPipeline(Pipeline):
     _load_image_processor = False
     _load_feature_extractor = False
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.image_processor = getattr(self.processor, "image_processor", None)  # the stock batching looks for it here
+
     def _sanitize_parameters(self, generate_kwargs: dict[str, Any] | None = None, **options: Any) -> tuple[Any, ...]:
         return {}, {**(generate_kwargs or {}), **options}, {}
 
-    def preprocess(self, source: Any) -> dict[str, Any]:  # type: ignore[override]
+    def preprocess(self, source: Any) -> dict[str, Any]:
         return dict(self.processor(as_sources(self.model, [source])))
 
     def _forward(self, inputs: dict[str, Any], **options: Any) -> dict[str, Any]:
@@ -36,7 +40,7 @@ class CaptionPipeline(Pipeline):
         results = {"sequences": output.sequences.unflatten(0, (rows, -1))}
         return results | ({"scores": output.sequences_scores.view(rows, -1)} if beams > 1 else {})
 
-    def postprocess(self, outputs: dict[str, Any]) -> list[dict[str, Any]]:  # type: ignore[override]
+    def postprocess(self, outputs: dict[str, Any]) -> list[dict[str, Any]]:
         texts = to_texts(self.processor.tokenizer, outputs["sequences"][0])
         if "scores" not in outputs:
             return [{"generated_text": text} for text in texts]

@@ -51,7 +51,7 @@ class NativeModel(PreTrainedModel):
         super().save_pretrained(save_directory, *args, **kwargs)
         Path(save_directory, f"{MODULE}.py").write_text(portable_source(), "utf-8")
 
-    def push_to_hub(self, repo_id: str, **options: Any) -> str:  # type: ignore[override]
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Publish weights, code, tokenizer and card in one commit, privately unless `private=False`.
 
         The tokenizer (or processor) and card come from the checkpoint that was loaded, or from `tokenizer=` and

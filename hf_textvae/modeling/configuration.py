@@ -93,10 +93,8 @@ NATIVE_CONFIGS: dict[str, type[PreTrainedConfig]] = {
 class JoinedConfig(VersionedConfig):
     """An encoder and a decoder, each given as a config or a dict."""
 
-    sub_configs_defaults = {
-        "encoder": SubConfigSpec(config_class=AutoConfig, model_type=TextEncoderConfig.model_type),
-        "decoder": SubConfigSpec(config_class=AutoConfig, model_type=DecoderConfig.model_type),
-    }
+    # Only defaults: `_own_copy` builds the children, so that a checkpoint's own code needs nothing registered.
+    sub_configs_defaults = {"encoder": SubConfigSpec(TextEncoderConfig), "decoder": SubConfigSpec(DecoderConfig)}
     keys_to_ignore_at_inference = ["cache"]
 
     encoder: Any = None

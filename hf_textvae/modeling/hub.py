@@ -96,7 +96,8 @@ def push(
             raise InputError(f"{repo_id} is public. To write to it, pass --public (in Python, private=False).")
         if is_private and public:
             raise InputError(
-                f"{repo_id} is private, and a push does not change that. Make it public on the Hub, or leave out --public."
+                f"{repo_id} is private, and a push does not change that. Make it public on the Hub, "
+                "or leave out --public."
             )
         if tag and tag in [ref.name for ref in api.list_repo_refs(repo_id).tags]:
             raise InputError(f"{repo_id} has the tag {tag!r} already. Choose another.")
@@ -132,5 +133,6 @@ def _explained(repo_id: str, outcome: str) -> Iterator[None]:
         raise PushError(f"{cause} {outcome}; the local model is unchanged.") from error
     except Exception as error:  # the HTTP client's own errors share no base with OSError
         raise PushError(
-            f"The push to {repo_id} failed, and the connection may be at fault: {error} {outcome}; the local model is unchanged."
+            f"The push to {repo_id} failed, and the connection may be at fault: {error} {outcome}; "
+            "the local model is unchanged."
         ) from error

@@ -8,7 +8,7 @@ import numpy as np
 
 from .errors import InputError
 
-try:
+try:  # noqa: SIM105 (Transformers treats an import as optional only inside `try`)
     from PIL import Image, ImageOps, UnidentifiedImageError
 except ImportError:  # text models load without Pillow; an image model's own processor asks for it
     pass

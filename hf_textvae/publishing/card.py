@@ -19,7 +19,8 @@ KINDS = {
     "vae": (
         "Text VAE",
         "text-generation",
-        "A variational autoencoder for short texts. It turns a text into {latent_size} numbers, and such numbers into text.",
+        "A variational autoencoder for short texts. It turns a text into {latent_size} numbers, "
+        "and such numbers into text.",
         """from transformers import pipeline
 
 write = pipeline("text-generation", model="{id}", trust_remote_code=True)
@@ -114,7 +115,7 @@ def write_card(model: Any) -> str:
 
 
 def _results(figures: dict[str, Any], pipeline_tag: str) -> list[EvalResult]:
-    data = {
+    data: dict[str, Any] = {
         "dataset_type": "held-out",
         "dataset_name": "Held-out part of the training data",
         "dataset_split": "validation",
@@ -154,7 +155,8 @@ def _run_sections(summary: dict[str, Any]) -> list[str]:
         ),
         f"Protocol: {figures['protocol']}.",
         "## Training",
-        f"{summary['steps']:,} steps ({summary['epochs']:g} epochs of {summary['training_texts']:,} texts) in {summary['minutes']:g} minutes on "
+        f"{summary['steps']:,} steps ({summary['epochs']:g} epochs of {summary['training_texts']:,} texts) in "
+        f"{summary['minutes']:g} minutes on "
         f"{summary['device']}. The weights are those of step {summary['kept_step']:,}.{timed}",
         _fenced(training_command(summary), "bash"),
     ]

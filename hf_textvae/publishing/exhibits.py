@@ -58,7 +58,7 @@ def _thumbnail(path: str) -> str:
 
 @torch.no_grad()
 def _attention(model: Any, processor: Any, source: str, text: str) -> dict[str, Any]:
-    """For each token written, the weight on each cell or source token: a mean over blocks and heads, scaled to its peak."""
+    """Each written token's weight on each cell or source token: a mean over blocks and heads, scaled to its peak."""
     inputs = processor([source], text_target=[text]).to(model.device)
     weights = torch.stack(model(**inputs, output_attentions=True).cross_attentions).mean((0, 1, 2))
     weights = weights[:-1, 1:][:MOST_ATTENTION_TOKENS]  # without the end token, and the source's summary or start token

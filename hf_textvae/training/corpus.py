@@ -74,7 +74,8 @@ def read_corpus(data: Any, validation: Any, settings: Settings) -> Corpus:
         groups = np.unique(held_out.groups[~seen])
         if len(groups) < 2:
             raise InputError(
-                f"{held_out.table.name} has under two texts that are not in the training data. Give other validation data."
+                f"{held_out.table.name} has under two texts that are not in the training data. "
+                "Give other validation data."
             )
         held_out = held_out.where(np.isin(held_out.groups, groups[sample_rows(len(groups), most)]))
     digest = hashlib.sha256()

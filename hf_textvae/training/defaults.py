@@ -44,13 +44,12 @@ class Shape:
         return 6 * (10 * self.width**2 * layers + 1000 * self.width)
 
 
-# fmt: off
+# width, encoder layers, decoder layers
 SHAPES = {
-    "vae": [Shape(64, 1, 2), Shape(96, 1, 2), Shape(128, 1, 2), Shape(160, 1, 3), Shape(192, 2, 3), Shape(256, 2, 4), Shape(384, 3, 6)],
-    "lm": [Shape(64, 0, 2), Shape(96, 0, 2), Shape(128, 0, 3), Shape(192, 0, 3), Shape(256, 0, 4), Shape(384, 0, 6)],
-    "caption": [Shape(64, 2, 2), Shape(96, 2, 2), Shape(128, 2, 2), Shape(160, 3, 2), Shape(192, 3, 3), Shape(256, 4, 4), Shape(384, 4, 6)],
+    "vae": [(64, 1, 2), (96, 1, 2), (128, 1, 2), (160, 1, 3), (192, 2, 3), (256, 2, 4), (384, 3, 6)],
+    "lm": [(64, 0, 2), (96, 0, 2), (128, 0, 3), (192, 0, 3), (256, 0, 4), (384, 0, 6)],
+    "caption": [(64, 2, 2), (96, 2, 2), (128, 2, 2), (160, 3, 2), (192, 3, 3), (256, 4, 4), (384, 4, 6)],
 }
-# fmt: on
 TOKENS_PER_PARAMETER = 4.0  # a shape is affordable if the budget trains it on this many
 PARAMETERS_PER_DATA_TOKEN = 6.0  # beyond this a model only memorises sooner
 
@@ -81,7 +80,7 @@ def choose(
             return settings.steps * batch_tokens(shape)
         return settings.epochs * data.tokens if settings.epochs else flops * seconds / shape.flops_per_token(task, data)
 
-    shapes = [shape if data.source_tokens else replace(shape, encoder_layers=0) for shape in SHAPES[task]]
+    shapes = [Shape(width, encoder if data.source_tokens else 0, decoder) for width, encoder, decoder in SHAPES[task]]
     affordable = [
         shape
         for shape in shapes

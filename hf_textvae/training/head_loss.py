@@ -47,7 +47,8 @@ def head_loss(
 
     With `negatives`, only the batch's own tokens and that many others are scored, the others standing for all the rest.
     """
-    weight, bias = head.weight, head.bias
+    weight: Tensor = head.weight
+    bias: Tensor = head.bias
     if negatives:
         own, places = targets.unique(return_inverse=True)
         rest = len(weight) - len(own)

@@ -97,7 +97,8 @@ class Monitor:
             self._has_warned = True
             told = "latent" if task == "vae" else "source"
             say(
-                f"Warning: the model may be collapsing. Swapping {told}s between texts costs only {gain:.1f} nats; {advice}."
+                "Warning: the model may be collapsing. "
+                f"Swapping {told}s between texts costs only {gain:.1f} nats; {advice}."
             )
 
     @torch.no_grad()

@@ -60,7 +60,9 @@ class Muon(torch.optim.Optimizer):
 def build_optimizers(
     model: nn.Module, learning_rate: float, muon_learning_rate: float, weight_decay: float
 ) -> list[torch.optim.Optimizer]:
-    matrices, tables, vectors = [], [], []
+    matrices: list[Tensor] = []
+    tables: list[Tensor] = []
+    vectors: list[Tensor] = []
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
             is_inner = bool({"blocks", "stages", "project"} & set(name.split(".")))

@@ -51,7 +51,7 @@ def prepare(
         )
     image_encoder = (settings.encoder or DEFAULT_IMAGE_ENCODER) if has_images else None
     model, processor, fixed = _initial_model(settings, has_images) if settings.init else (None, None, {})
-    if processor is None:
+    if model is None:
         tokenizer, vocabulary = _new_tokenizer(corpus.train, settings)
     else:
         tokenizer = getattr(processor, "tokenizer", processor)

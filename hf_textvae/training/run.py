@@ -92,7 +92,8 @@ def _accelerator(settings: Settings, folder: RunFolder) -> Accelerator:
     installed = [str(tracker) for tracker in get_available_trackers()]
     if settings.tracker and settings.tracker not in installed:
         raise InputError(
-            f"The tracker {settings.tracker!r} is unknown or not installed. Install it with pip; those at hand are: {', '.join(installed) or 'none'}."
+            f"The tracker {settings.tracker!r} is unknown or not installed. Install it with pip; "
+            f"those at hand are: {', '.join(installed) or 'none'}."
         )
     accelerator = Accelerator(log_with=settings.tracker, project_dir=str(folder.run / "trackers"))
     if accelerator.mixed_precision not in ("no", "bf16"):
@@ -136,7 +137,8 @@ def _check_unchanged(before: dict[str, Any], now: dict[str, Any]) -> None:
     ]
     if changes:
         raise InputError(
-            f"This run cannot be resumed: {'; '.join(changes)}. Repeat its command with --resume, or start again with --overwrite."
+            f"This run cannot be resumed: {'; '.join(changes)}. Repeat its command with --resume, "
+            "or start again with --overwrite."
         )
 
 

@@ -100,7 +100,7 @@ class RunFolder:
     def load_checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         try:
             with safe_open(self.checkpoint, "pt") as file:
-                return {name: file.get_tensor(name).clone() for name in file.keys()}, json.loads(
+                return {name: file.get_tensor(name).clone() for name in file.offset_keys()}, json.loads(
                     file.metadata()["state"]
                 )
         except SafetensorError as error:

@@ -97,7 +97,8 @@ class Settings:
         for name in values:
             if not _serves(OPTIONS[name], task):
                 raise InputError(
-                    f"{name} has no use with the task {task}. Remove it, or pass --task {OPTIONS[name].metadata['tasks'][-1]}."
+                    f"{name} has no use with the task {task}. Remove it, "
+                    f"or pass --task {OPTIONS[name].metadata['tasks'][-1]}."
                 )
         if len(budgets := [name for name in BUDGETS if name in values]) > 1:
             raise InputError(f"Give one of minutes, epochs and steps; got {' and '.join(budgets)}.")

@@ -1,4 +1,4 @@
-"""All that a run must remember to go on exactly. Batches and random draws follow from the step, so they are not here."""
+"""All that a run must remember to go on exactly. Batches and random draws follow from the step, so are not here."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -57,4 +57,5 @@ def unpack(
             index, name = key.split("/")
             moments.setdefault(int(index), {})[name] = value
         optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
-    return RunState(**plain | {"controller": RateController(**plain["controller"]), "best_weights": under("best/")})
+    plain = plain | {"controller": RateController(**plain["controller"])}
+    return RunState(**plain, best_weights=under("best/"))

@@ -226,7 +226,10 @@ def test_caption_images_folders_and_texts(textvae, captioner_folder, translator_
 
 def test_evaluate_json_has_the_promised_keys(textvae, vae_folder, captioner_folder, scenes, table):
     figures = json.loads(textvae("evaluate", vae_folder, table, "--json", "--fail-unless-healthy").out)
-    names = "nll elbo_nll kl active_units mutual_information latent_gain perplexity_per_word bits_per_byte reconstruction_bleu"
+    names = (
+        "nll elbo_nll kl active_units mutual_information latent_gain perplexity_per_word bits_per_byte "
+        "reconstruction_bleu"
+    )
     assert all(figures[name] > 0 for name in names.split()) and "16 samples" in figures["protocol"]
     figures = json.loads(textvae("evaluate", captioner_folder, scenes, "--json").out)
     assert all(figures[name] > 0 for name in ("bleu", "chrf", "rouge_l", "cider", "source_gain"))

@@ -61,7 +61,7 @@ def test_feature_extraction_gives_the_posterior_mean(vae, vae_folder):
 @pytest.mark.parametrize("kind", ["bpe", "words", "characters"])
 def test_each_tokenizer_keeps_the_space_after_a_prompt(kind, tmp_path):
     hf_textvae.train(
-        [f"the cat sat {number}" for number in range(100)], tmp_path, task="lm", tokenizer=kind, steps=40, **TINY
+        [f"the cat sat {number}" for number in range(100)], tmp_path, task="lm", tokenizer=kind, epochs=25, **TINY
     )
     assert written(pipeline("text-generation", model=str(tmp_path))("the cat", do_sample=False))[0].startswith(
         "the cat sat"

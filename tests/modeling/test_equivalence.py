@@ -119,10 +119,12 @@ def test_no_position_sees_the_future(case):
 
 def test_reloaded_equals_saved(case, tmp_path):
     before, tokens = case.logits(0, [3, 4, 5]), case.generate(num_beams=2)
+    weights = case.model.state_dict()
     case.model.save_pretrained(tmp_path)
     case.model, loading = AutoModel.from_pretrained(tmp_path, output_loading_info=True)
     assert not any(loading.values())
-    assert torch.equal(case.logits(0, [3, 4, 5]), before)
+    torch.testing.assert_close(case.model.state_dict(), weights, rtol=0, atol=0)
+    torch.testing.assert_close(case.logits(0, [3, 4, 5]), before)
     assert case.generate(num_beams=2) == tokens
     assert case.model.get_output_embeddings().weight is case.model.get_input_embeddings().weight
 
