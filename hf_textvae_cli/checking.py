@@ -24,6 +24,7 @@ def check(args: Namespace) -> None:
             f"{unit.capitalize()} a text: " + ", ".join(f"{name} {size:,}" for name, size in found[unit].items())
             for unit in ("words", "characters")
         ),
+        f"Texts that span several lines: {found['multiline']:,}",
         f"Duplicates, which training removes: {found['duplicates']:,}",
         f"Over {args.max_length} tokens, which training leaves out: {found['too_long']:,}",
         *(f"Unusable: {problem}" for problem in found["bad_images"]),

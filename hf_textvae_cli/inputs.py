@@ -1,6 +1,7 @@
 """The INPUT arguments of a command, as rows: typed texts, data files, images and folders of them."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,6 +15,8 @@ from hf_textvae.data.formats import READERS, format_of
 from hf_textvae.data.image_folder import images_in, inspect_images, is_image_name, refuse_bad_images
 from hf_textvae.data.table import read_table
 from hf_textvae.progress import say
+
+HUB_PREFIX = "hf://datasets/"
 
 
 @dataclass
@@ -35,28 +38,39 @@ def _joined(parts: list[Inputs]) -> Inputs:
     return Inputs(sum(part.count for part in parts), columns, chain.from_iterable(part.items for part in parts))
 
 
-def text_inputs(arguments: list[str], options: ReadOptions, usual_column: str | None) -> Inputs:
-    """An argument that names a file is read. One that only looks like a file name is a mistake, not a text."""
+def text_inputs(arguments: list[str], options: ReadOptions, usual_columns: dict[str, str], as_sources: bool) -> Inputs:
     parts = []
     for number, argument in enumerate(arguments, 1):
-        is_folder = os.path.isdir(argument) and (os.sep in argument or len(arguments) == 1)
-        one_word = len(argument.split()) == 1 and "://" not in argument
-        if is_image_name(argument) and (one_word or os.path.isfile(argument)):
-            raise InputError(f"This model reads text, not images, and {argument} is an image.")
+        data: Any = argument.removeprefix(HUB_PREFIX)
         if argument == "-":
-            parts.append(_table_inputs([line for line in sys.stdin if line.strip()], options, None))
-        elif os.path.isfile(argument) or is_folder or (one_word and format_of(Path(argument)) in READERS):
-            parts.append(_table_inputs(argument, options, usual_column))
-        else:
+            data = [line.lstrip("\ufeff") for line in sys.stdin if line.strip()]
+        elif not _names_data(argument, alone=len(arguments) == 1):
             parts.append(Inputs(1, ["text"], iter([Item(argument, {"text": argument}, f"Input {number}")])))
+            continue
+        parts.append(_table_inputs(data, options, usual_columns, as_sources))
     return _joined(parts)
 
 
-def _table_inputs(data: Any, options: ReadOptions, usual_column: str | None) -> Inputs:
-    options = replace(options, text_column=options.text_column or options.source_column, source_column=None)
-    table = read_table(
-        data, options, "test", keep_rows=True, usual_columns={"text_column": usual_column} if usual_column else None
-    )
+def _names_data(argument: str, alone: bool) -> bool:
+    """An argument that looks like a path is one, even if it is mistyped. Typed text never goes to the network."""
+    one_word = len(argument.split()) == 1 and "://" not in argument
+    if is_image_name(argument) and (one_word or os.path.isfile(argument)):
+        raise InputError(f"This model reads text, not images, and {argument} is an image.")
+    if argument.startswith(HUB_PREFIX) or os.path.isfile(argument) or format_of(Path(argument)) in READERS:
+        return True
+    if os.path.isdir(argument):
+        return alone or os.sep in argument
+    if one_word and re.search(r"\w{2}/[\w.-]{3}", argument):
+        raise InputError(
+            f"There is no file or folder {argument!r}. Name a data set on the Hub as {HUB_PREFIX}owner/name; "
+            "if it is a text, give it on standard input."
+        )
+    return False
+
+
+def _table_inputs(data: Any, options: ReadOptions, usual_columns: dict[str, str], as_sources: bool) -> Inputs:
+    usual = {name: column for name, column in usual_columns.items() if name != "label_column"}
+    table = read_table(data, options, "test", sources_only=as_sources, keep_rows=True, usual_columns=usual)
     if table.has_images:
         raise InputError(f"This model reads text, not images, and {table.name} holds images.")
     if not options.skip_bad:
@@ -87,7 +101,7 @@ def _images(argument: str, options: ReadOptions) -> list[Item]:
             raise InputError(f"{argument} holds no images.")
         return [Item(str(image), {"file_name": str(image)}, str(image)) for image in found]
     if os.path.isfile(argument) and format_of(path) in READERS:  # a list of images, named relative to it
-        rows = list(_table_inputs(argument, options, "file_name").items)
+        rows = list(_table_inputs(argument, options, {}, as_sources=True).items)
         if not is_image_name(rows[0].value):
             raise InputError(f"This model reads images, not text, and {argument} holds text.")
         return [replace(row, value=str(path.parent / row.value)) for row in rows]

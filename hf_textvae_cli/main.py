@@ -3,6 +3,7 @@
 import argparse
 import gc
 import importlib
+import io
 import os
 import sys
 import time
@@ -11,19 +12,29 @@ from typing import Any, NoReturn
 
 from .parser import build_parser
 
+RECIPE = "recipe_"
 READING = ("text_column", "source_column", "label_column", "no_header", "encoding", "skip_bad")
 
 
 def main(arguments: list[str] | None = None) -> int:
     started = time.monotonic()
     parser = build_parser()
-    args, rest = parser.parse_known_args(arguments)
+    words = sys.argv[1:] if arguments is None else arguments
+    args, rest = parser.parse_known_args(words)
+    if rest and args.command == "train":
+        # Recipe options are the library's to check. Declaring them keeps their values from being taken for DATA.
+        for flag in {word.partition("=")[0] for word in rest if word.startswith("--")} - {"--"}:
+            args.parser.add_argument(
+                flag, dest=RECIPE + flag[2:].replace("-", "_"), nargs="?", const="", help=argparse.SUPPRESS
+            )
+        args, rest = parser.parse_known_args(words)
     if args.command is None:
         parser.print_help()
         return 2 if rest else 0
-    if rest and args.command != "train":
+    if rest:
         args.parser.error(f"unknown arguments: {' '.join(rest)}")
-    args.started, args.more = started, _as_options(rest, args.parser)
+    args.started = started
+    args.more = {name.removeprefix(RECIPE): value for name, value in vars(args).items() if name.startswith(RECIPE)}
     args.reading = {name: value for name in READING if (value := getattr(args, name, None)) is not None}
     try:
         return _dispatch(args)
@@ -39,6 +50,9 @@ def run() -> NoReturn:
     # By default torch's threads spin while they wait for each other, and if another program has one of the cores,
     # training all but stops. This must be set before torch is imported.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    for stream, errors in ((sys.stdin, "surrogateescape"), (sys.stdout, "backslashreplace")):  # UTF-8 in any locale
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=errors)
     status = main()
     gc.freeze()  # or the interpreter spends most of a second collecting torch's objects on the way out
     sys.exit(status)
@@ -68,14 +82,3 @@ def _dispatch(args: argparse.Namespace) -> int:
     except (InputError, OSError) as error:
         complain(error, prefix="textvae")
         return 2
-
-
-def _as_options(words: list[str], parser: argparse.ArgumentParser) -> dict[str, str]:
-    """Recipe options given as flags. The library checks their names and values."""
-    options, remaining = {}, iter(words)
-    for word in remaining:
-        if not word.startswith("--"):
-            parser.error(f"unexpected argument {word!r}")
-        name, equals, value = word[2:].partition("=")
-        options[name.replace("-", "_")] = value if equals else next(remaining, "")
-    return options

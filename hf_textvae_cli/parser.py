@@ -73,7 +73,7 @@ def _add_training(commands: Any) -> None:
     demo.add_argument(
         "--out", type=Path, metavar="DIR", help="keep the model here (default: runs/demo, or the next free name)"
     )
-    demo.add_argument("--minutes", type=float, default=2.0, metavar="M", help="the time to take (default: 2)")
+    demo.add_argument("--minutes", metavar="M", help="the time to take (default: 2)")
     demo.add_argument("--overwrite", action="store_true", help="replace an earlier run in DIR")
 
     check = _command(commands, "check", "checking", "show how a file is read, before any training", model=False)

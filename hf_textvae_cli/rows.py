@@ -26,9 +26,7 @@ def _inputs(args: Namespace, model: TrainedModel) -> Inputs:
     if getattr(config, "reads_images", False):
         return image_inputs(args.inputs, options)
     columns = (config.training_summary or {}).get("columns", {})
-    return text_inputs(
-        args.inputs, options, columns.get("source_column" if isinstance(model, Captioner) else "text_column")
-    )
+    return text_inputs(args.inputs, options, columns, as_sources=isinstance(model, Captioner))
 
 
 def _in_chunks(

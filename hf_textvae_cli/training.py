@@ -7,11 +7,13 @@ from argparse import Namespace
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import hf_textvae
 from hf_textvae import InputError, TextVAE
 from hf_textvae.data import grammar
 from hf_textvae.data.holdout import sample_rows
+from hf_textvae.data.writing import write_rows
 from hf_textvae.progress import printable
 
 from .printing import print_figures
@@ -35,15 +37,15 @@ OPTIONS = (
     "started",
 )
 DEMO_TEXTS = 30_000
+DEMO_RECIPE: dict[str, Any] = {"minutes": 2, "rate": 12, "latent_size": 24, "label_column": "sentiment"}
 MOST_LABELLED = 50_000
 
 
 def train(args: Namespace) -> None:
     for name in {"quiet", "data", "started"} & set(args.more):
-        raise InputError(f"--{name} takes no value here. Leave it out.")
-    result = hf_textvae.train(
-        args.data, args.out, **{name: getattr(args, name) for name in OPTIONS}, **args.reading, **args.more
-    )
+        raise InputError(f"There is no option --{name}.")
+    options = {name: getattr(args, name) for name in OPTIONS} | args.reading | args.more
+    result = hf_textvae.train(args.data, args.out, **options)
     if result.figures:
         print(f"Saved the model in {result.out} and a report in {result.report}. On held-out texts:\n")
         print_figures(result.figures, args.out, args.data, args.reading)
@@ -53,9 +55,13 @@ def demo(args: Namespace) -> None:
     names = (Path("runs", "demo" if number == 1 else f"demo-{number}") for number in count(1))
     out = args.out or next(name for name in names if args.overwrite or not name.exists())
     reviews = [asdict(review) for review in grammar.generate(DEMO_TEXTS)]
-    result = hf_textvae.train(
-        reviews, out, minutes=args.minutes, label_column="sentiment", overwrite=args.overwrite, started=args.started
-    )
+    options = DEMO_RECIPE | {"minutes": args.minutes or DEMO_RECIPE["minutes"]}
+    try:
+        result = hf_textvae.train(reviews, out, overwrite=args.overwrite, started=args.started, **options)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt from None  # without the advice to resume, which the demo cannot
+    corpus = result.report.with_name("reviews.jsonl")
+    write_rows(reviews, [], [], "jsonl", corpus, overwrite=True)
     vae = TextVAE.from_pretrained(out)
     seen = {review["text"] for review in reviews}
     fresh = [review for review in grammar.generate(200, seed=1) if review.text not in seen]
@@ -71,7 +77,7 @@ def demo(args: Namespace) -> None:
         "An interpolation": vae.interpolate(texts[0], texts[1]),
         "Edits, from negative to positive": pairs(negative, vae.edit(negative, "sentiment", to="positive")),
     }
-    print("The corpus is synthetic: reviews drawn from a built-in grammar.")
+    print(f"The corpus is synthetic: reviews drawn from a built-in grammar. It is in {corpus}.")
     for title, lines in sections.items():
         print("\n  ".join([f"\n{title}", *map(printable, lines)]))
     print(f"\nSaved the model in {result.out} and a report in {result.report}. On held-out texts:\n")

@@ -13,6 +13,7 @@ from PIL import Image
 
 from hf_textvae.training import preparation
 from hf_textvae.training.settings import OPTIONS, Settings
+from hf_textvae_cli.training import DEMO_RECIPE
 from tests.helpers import draw_scenes, pairs, reviews, write_jsonl, write_lines
 
 ROOT = Path(__file__).parents[1]
@@ -83,3 +84,7 @@ def test_every_training_option_is_documented():
 def test_each_recipe_is_valid_and_has_its_card(recipe):
     assert Settings.from_options({}, recipe).overrides
     assert "model-index" in (ROOT / "model_cards" / f"{recipe.stem}.md").read_text("utf-8")
+
+
+def test_the_demo_follows_its_recipe():
+    assert Settings.from_options(DEMO_RECIPE) == Settings.from_options({}, ROOT / "training" / "demo.yaml")

@@ -95,6 +95,7 @@ class TrainedModel:
         from ..evaluation.assess import add_verdict, material_from, measure  # slow to import, and seldom needed
 
         check_count("samples", samples)
+        check_count("seed", seed, least=0)
         table = self.read(data, **reading)
         if table.skipped:
             say(f"Skipped in {table.name}: {table.skipped_note()}.")

@@ -36,10 +36,13 @@ class ReadOptions:
     encoding: str = "utf-8-sig"
     skip_bad: bool = False
 
-    def expected_names(self) -> set[str]:
-        """Folded names that mark a row as the header."""
+    def certain_names(self) -> set[str]:
+        """Folded names that mark a row as the header, whatever lies under them."""
         given = (self.text_column, self.source_column, self.label_column)
-        return {*TEXT_NAMES, *TARGET_NAMES, *SOURCE_NAMES, "filename", *(fold(name) for name in given if name)}
+        return {"text", "filename", *(fold(name) for name in given if name)}
+
+    def expected_names(self) -> set[str]:
+        return {*TEXT_NAMES, *TARGET_NAMES, *SOURCE_NAMES, *self.certain_names()}
 
 
 def fold(name: str) -> str:
@@ -62,13 +65,13 @@ def obvious_column(sample: list[dict[str, Any]], columns: list[str], names: tupl
     """The column with the usual name; failing that, the only one, or the only one with prose in it."""
     named = [column for column in columns if fold(column) in names]
     foremost = [column for column in named if fold(column) == names[0]]
-    prose = [column for column in columns if _holds_prose([fields.get(column) for fields in sample])]
+    prose = [column for column in columns if holds_prose([fields.get(column) for fields in sample])]
     # A `review` of stars beside a column of prose is not the text.
     named = [column for column in named if column in prose] if prose else named
     return next((found[0] for found in (foremost, named, columns, prose) if len(found) == 1), None)
 
 
-def _holds_prose(values: list[Any]) -> bool:
+def holds_prose(values: list[Any]) -> bool:
     values = [value[0] if isinstance(value, list) and value else value for value in values]
     texts = [value.strip()[:100] for value in values if isinstance(value, str) and value.strip()]
     # Two words, or a run of a script that is written without spaces.

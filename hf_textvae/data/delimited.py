@@ -1,4 +1,4 @@
-"""CSV and TSV as people save them. The `csv` module parses; this finds the separator and the header."""
+"""CSV and TSV as people save them. The `csv` module parses; this finds the dialect."""
 
 import csv
 import re
@@ -8,14 +8,12 @@ from itertools import islice
 from pathlib import Path
 
 from ..modeling.errors import InputError
-from .columns import TEXT_NAMES, ReadOptions, fold
+from .columns import ReadOptions
+from .header import TITLE_ROWS, Row, filled, find_header, names_in, usual_width
 from .lines import MAX_ROW_CHARACTERS, Record, read_lines
 
 SAMPLE_LINES = 200
-TITLE_ROWS = 20  # the header is looked for this far down
 ONE_COLUMN = "\x1f"  # a separator that no text holds
-
-Row = tuple[int, list[str]]  # the line it starts on, and its cells
 
 
 def read_delimited(path: Path, options: ReadOptions, usual_separator: str) -> Iterator[Record]:
@@ -29,20 +27,20 @@ def read_delimited(path: Path, options: ReadOptions, usual_separator: str) -> It
     if not sample:
         return
     if options.no_header:
-        header_line, names = 0, [str(index) for index in range(_usual_width(sample))]
+        header_line, names = 0, [str(index) for index in range(usual_width(sample))]
     else:
-        header_line, names = _find_header(path, sample, options)
+        header_line, names = find_header(path, sample, options)
     keys = [name if name and name not in names[:index] else f"{name}.{index}" for index, name in enumerate(names)]
     needed = max(index + 1 for index, name in enumerate(names) if name)
 
     for line, cells in _parse(path, islice(read_lines(path, options.encoding), skip, None), separator, bare, skip):
         if line == header_line:
             continue
-        if not _filled(cells):
+        if not filled(cells):
             yield line, "blank"
         elif line < header_line:
             yield line, "above the header"
-        elif len(cells) < needed or _filled(cells[len(names) :]):
+        elif len(cells) < needed or filled(cells[len(names) :]):
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells where the table has {len(names)}. "
                 "Mend the row; a text that holds the separator needs double quotes around it."
@@ -70,32 +68,26 @@ def _parse(
         ) from error
 
 
-def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
 def _sample(lines: list[str], separator: str, bare: bool = False, skipped: int = 0) -> list[Row]:
-    return [row for row in _parse(None, lines, separator, bare, skipped, strict=False) if _filled(row[1])]
-
-
-def _usual_width(rows: list[Row]) -> int:
-    counts = Counter(len(cells) for _, cells in rows)
-    return max(counts, key=lambda width: (counts[width], width), default=0)
+    return [row for row in _parse(None, lines, separator, bare, skipped, strict=False) if filled(row[1])]
 
 
 def _find_separator(head: list[str], usual: str, options: ReadOptions) -> str:
     """The separator under which the rows form a table. Commas in a single column of prose do not."""
-    names = options.expected_names()
+    names, text = options.expected_names(), "".join(head)
 
-    def merit(separator: str) -> tuple[bool, float] | None:
+    def merit(separator: str) -> tuple[bool, float, bool] | None:
         rows = _sample(head, separator, bare=separator == "\t") or [(0, [])]
-        named = any(len(cells) > 1 and _names_in(cells, names) for _, cells in rows[:TITLE_ROWS])
+        named = any(len(cells) > 1 and names_in(cells, names) for _, cells in rows[:TITLE_ROWS])
         rows = _sample(head, separator) if named else rows
-        width = _usual_width(rows)
+        width, first = usual_width(rows), rows[0][1]
         share = sum(len(cells) == width for _, cells in rows) / len(rows)
-        if not options.no_header and len(rows[0][1]) == 1 and fold(rows[0][1][0]) in TEXT_NAMES:
-            return (named, share) if named and width > 1 and share > 0.9 else None
-        return (named, share) if named or (width > 1 and share > (0.5 if len(rows[0][1]) == width else 0.75)) else None
+        is_tight = 2 * text.count(f"{separator} ") < text.count(separator)  # punctuation is followed by a space
+        if len(first) == 1:  # a title, or the header of a single column
+            fits = width > 1 and share > 0.6 and (named or (is_tight and not names_in(first, names)))
+        else:
+            fits = named or (width > 1 and share > 0.5)
+        return (named, share, is_tight) if fits or (named and is_tight) else None
 
     merits = {separator: found for separator in dict.fromkeys(usual + ",;\t|") if (found := merit(separator))}
     return max(merits, key=merits.__getitem__, default=ONE_COLUMN)
@@ -107,7 +99,7 @@ def _quotes_are_text(path: Path, encoding: str, separator: str) -> bool:
     stray = False
     for line in read_lines(path, encoding):
         cells = line.rstrip("\r\n").split(separator)
-        if _filled(cells) and (widths or len(cells) > 1):  # titles aside
+        if filled(cells) and (widths or len(cells) > 1):  # titles aside
             widths[len(cells)] += 1
         if '"' in line and not stray:
             stray = any('"' in cell and not re.fullmatch(r'"[^"]*(?:""[^"]*)*"', cell.strip()) for cell in cells)
@@ -119,35 +111,3 @@ def _quotes_are_text(path: Path, encoding: str, separator: str) -> bool:
     except InputError:
         return True
     return False
-
-
-def _names_in(cells: list[str], names: set[str]) -> bool:
-    return any(fold(cell) in names for cell in cells)
-
-
-def _find_header(path: Path, rows: list[Row], options: ReadOptions) -> tuple[int, list[str]]:
-    width, names = _usual_width(rows), options.expected_names()
-    top = [row for row in rows[:TITLE_ROWS] if _filled(row[1]) > 1] or rows[:TITLE_ROWS]
-    first = next((row for row in top if len(row[1]) >= width), top[0])
-    # A row of data can hold the word "review" too, but it does not read like a header otherwise.
-    named = (row for row in top if _names_in(row[1], names) and _reads_as_header(row, rows, names))
-    line, cells = next(named, first)
-    if not _reads_as_header((line, cells), rows, names) or (width == 1 and not _names_in(cells, names)):
-        raise InputError(
-            f"{path}, line {line}: this does not look like a header: {[cell[:40] for cell in cells]}. If the file has "
-            "none, pass --no-header. If it is the header, name the column with --text-column."
-        )
-    return line, [cell.strip() for cell in cells]
-
-
-def _reads_as_header(row: Row, rows: list[Row], names: set[str]) -> bool:
-    line, cells = row
-    if _names_in(cells, names) and line == rows[0][0]:
-        return True
-    below = [other for other_line, other in rows if other_line > line and other != cells]
-    for index, cell in enumerate(cell.strip() for cell in cells):
-        if cell and fold(cell) not in names:
-            recurs = any(other[index : index + 1] == [cells[index]] for other in below)
-            if recurs or len(cell.split()) > 4 or cell.endswith((".", "!")) or re.fullmatch(r"[-+\d.,:/ ]+", cell):
-                return False
-    return True

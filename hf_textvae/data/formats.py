@@ -22,8 +22,8 @@ def _read_text(path: Path, options: ReadOptions) -> Iterator[Record]:
 def _fields(item: Any) -> dict[str, Any]:
     if isinstance(item, Mapping):
         return {str(name): value for name, value in item.items()}
-    if isinstance(item, tuple) and len(item) == 2:
-        return {"source": item[0], "target": item[1]}
+    if isinstance(item, list | tuple):
+        return dict(zip(("source", "target") if len(item) == 2 else map(str, range(len(item))), item, strict=True))
     return {"text": item}
 
 

@@ -13,7 +13,7 @@ from .columns import IMAGE_NAMES, TEXT_NAMES, ReadOptions, column_names, fold, n
 from .formats import READERS, format_of, load_json, read_file
 from .lines import Record, read_lines
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif", ".jfif", ".heic"}
 NAMES_LISTED = 50
 
 
@@ -41,7 +41,7 @@ def coco_captions(path: Path, encoding: str) -> list[tuple[str, str]] | None:
         return None
 
 
-def read_image_folder(place: Path, options: ReadOptions) -> Iterator[Record]:
+def read_image_folder(place: Path, options: ReadOptions, usual_column: str | None) -> Iterator[Record]:
     """One row for each image, with its path as `source` and a list as `captions`, which is empty if it has none.
 
     `place` is the folder, or the file in it that holds the captions.
@@ -52,7 +52,7 @@ def read_image_folder(place: Path, options: ReadOptions) -> Iterator[Record]:
     for image in images:
         by_name[image.name].append(image)
     captions: dict[Path, list[Any]] = defaultdict(list)
-    for name, caption in _listed_captions(place, options) or _captions_beside(images, folder, options):
+    for name, caption in _listed_captions(place, options, usual_column) or _captions_beside(images, folder, options):
         path = folder / name.strip().replace("\\", "/")
         if not path.exists() and len(by_name[name]) == 1:  # COCO names files without their folder
             path = by_name[name][0]
@@ -68,7 +68,7 @@ def read_image_folder(place: Path, options: ReadOptions) -> Iterator[Record]:
         yield number, {"source": str(path), "captions": captions.get(path, [])}
 
 
-def _listed_captions(place: Path, options: ReadOptions) -> list[tuple[str, Any]]:
+def _listed_captions(place: Path, options: ReadOptions, usual_column: str | None) -> list[tuple[str, Any]]:
     files = sorted(path for path in place.iterdir() if format_of(path) in READERS) if place.is_dir() else [place]
     tables = [path for path in files if path == place or path.name.lower().startswith("metadata.")]
     cocos = {path: pairs for path in (tables or files) if (pairs := coco_captions(path, options.encoding))}
@@ -76,17 +76,18 @@ def _listed_captions(place: Path, options: ReadOptions) -> list[tuple[str, Any]]
         raise InputError(f"{place} has captions in {' and '.join(path.name for path in tables or cocos)}. Name one.")
     if cocos:
         return next(iter(cocos.values()))
-    return _table_captions(tables[0], options) if tables else []
+    return _table_captions(tables[0], options, usual_column) if tables else []
 
 
-def _table_captions(path: Path, options: ReadOptions) -> list[tuple[str, Any]]:
+def _table_captions(path: Path, options: ReadOptions, usual_column: str | None) -> list[tuple[str, Any]]:
     rows = [(line, fields) for line, fields in read_file(path, options) if isinstance(fields, dict)]
     sample = [fields for _, fields in rows[:200]]
     columns = column_names(sample)
     usual = next((column for name in IMAGE_NAMES for column in columns if fold(column) == name), "file_name")
     image = named_column(options.source_column or usual, columns, "--source-column", str(path))
     others = [column for column in columns if column != image]
-    wanted = options.text_column or obvious_column(sample, others, TEXT_NAMES) or "text"
+    remembered = usual_column if usual_column in others else None
+    wanted = options.text_column or remembered or obvious_column(sample, others, TEXT_NAMES) or "text"
     text = named_column(wanted, others, "--text-column", str(path))
     for line, fields in rows:
         if not isinstance(fields.get(image), str) or not fields[image].strip():

@@ -27,6 +27,7 @@ def describe(table: Table, max_length: int) -> dict[str, Any]:
         "words": _spread(np.fromiter((len(text.split()) for text in table.values("text")), np.int32)),
         "characters": _spread(np.fromiter(map(len, table.values("text")), np.int32)),
         "duplicates": len(table) - len(rows),
+        "multiline": sum("\n" in text for text in table.values("text")),
         "too_long": _count_too_long(table, rows, max_length),
         "bad_images": problems,
         "preview": list(islice(table.values("text"), 5)),

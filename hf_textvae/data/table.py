@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -32,6 +33,7 @@ from .splits import choose_split
 from .tokens import chunked
 
 MAX_TEXT_CHARACTERS = 100_000
+IN_MEMORY = "The data"  # in messages, where a file has its path
 SCHEMA = pa.schema([("line", pa.int64()), *((name, pa.string()) for name in ("text", "source", "label", "row"))])
 
 
@@ -97,20 +99,22 @@ def read_table(
     split: str = "train",
     *,
     paired: bool = False,
+    sources_only: bool = False,
     keep_rows: bool = False,
     usual_columns: dict[str, str] | None = None,
 ) -> Table:
     """Read a split of `data`, or all of it if it has none. `paired` asks for a source beside each text.
 
+    With `sources_only`, the texts are what a captioner would read.
     `usual_columns` fill in the options that are not given, where the data has such columns.
     """
     usual = {option: name for option, name in (usual_columns or {}).items() if getattr(options, option) is None}
     part = choose_split(data, split)
     is_paths = isinstance(part, list) and bool(part) and isinstance(part[0], Path)
-    name = str(part[0]) if is_paths else "The data"
+    name = str(part[0]) if is_paths else IN_MEMORY
     records = chain.from_iterable(read_file(path, options) for path in part) if is_paths else read_objects(part, name)
-    if is_paths and _holds_images(part[0], options, paired):
-        records = read_image_folder(part[0], options)
+    if is_folder := is_paths and _holds_images(part[0], options, paired):
+        records = read_image_folder(part[0], options, usual.get("text_column"))
         options, paired = replace(options, text_column="captions", source_column="source", label_column=None), True
 
     head: list[Record] = []
@@ -128,7 +132,8 @@ def read_table(
         fold(options.source_column or ""),
     }
     options = replace(options, **{option: column for option, column in usual.items() if fold(column) in present})  # type: ignore[arg-type]
-    table = _choose_columns(name, sample, options, paired)
+    table = _choose_sources(name, sample, options) if sources_only else _choose_columns(name, sample, options, paired)
+    table.has_images |= is_folder
     _store(table, _rows(table, chain(head, records), keep_rows))
     if not len(table):
         raise InputError(f"{name} has no text under {table.text_column!r}. Name another column with --text-column.")
@@ -148,8 +153,18 @@ def _holds_images(path: Path, options: ReadOptions, paired: bool) -> bool:
         return True
     first = next((fields for _, fields in read_file(path, options) if isinstance(fields, dict)), {})
     # A table of text pairs may mention images too, so only the source column counts.
-    wanted = fold(options.source_column or "file_name")
-    return any(fold(name) == wanted and is_image_name(str(value).strip()) for name, value in first.items())
+    if options.source_column is None:
+        return "filename" in map(fold, first)
+    return is_image_name(str(_cell(first, options.source_column)).strip())
+
+
+def _choose_sources(name: str, sample: list[dict[str, Any]], options: ReadOptions) -> Table:
+    columns = column_names(sample)
+    usual = next((column for column in columns if fold(column) in (*SOURCE_NAMES, "filename")), None)
+    if not (wanted := options.source_column or usual or obvious_column(sample, columns, SOURCE_NAMES)):
+        listing = ", ".join(map(repr, columns))
+        raise InputError(f"It is not clear which column of {name} to read. Give --source-column one of: {listing}.")
+    return Table(name, columns, named_column(wanted, columns, "--source-column", name))
 
 
 def _choose_columns(name: str, sample: list[dict[str, Any]], options: ReadOptions, paired: bool) -> Table:
@@ -169,7 +184,9 @@ def _choose_columns(name: str, sample: list[dict[str, Any]], options: ReadOption
         raise InputError(
             f"It is not clear which column of {name} holds the text. Give --text-column one of: {listing}."
         )
-    has_images = source is not None and all(is_image_name(str(fields.get(source))) for fields in sample[:1])
+    has_images = source is not None and 2 * sum(is_image_name(str(fields.get(source))) for fields in sample) > len(
+        sample
+    )
     return Table(name, columns, text, source or None, label or None, has_images)
 
 
@@ -181,7 +198,7 @@ def _rows(table: Table, records: Iterator[Record], keep_rows: bool) -> Iterator[
         cell = _cell(fields, table.text_column)
         items = cell if isinstance(cell, list | np.ndarray) else [cell]
         texts = [text for item in items if (text := _as_text(item, table, line))]
-        source = table.source_column and _as_text(_cell(fields, table.source_column), table, line)
+        source = table.source_column and _as_text(_cell(fields, table.source_column), table, line, table.has_images)
         if table.source_column and not source:
             table.skip("without a source", line)
         elif not texts:
@@ -189,7 +206,7 @@ def _rows(table: Table, records: Iterator[Record], keep_rows: bool) -> Iterator[
             if table.has_images and source:
                 table.uncaptioned.append(source)
         else:
-            label = table.label_column and as_label(_cell(fields, table.label_column))
+            label = table.label_column and _as_text(as_label(_cell(fields, table.label_column)), table, line)
             table.rows_kept += 1
             row = None
             if keep_rows:
@@ -204,7 +221,7 @@ def _cell(fields: dict[str, Any], column: str) -> Any:
     return next((value for name, value in fields.items() if fold(name) == fold(column)), None)
 
 
-def _as_text(value: Any, table: Table, line: int) -> str:
+def _as_text(value: Any, table: Table, line: int, is_path: bool = False) -> str:
     if not isinstance(value, str):
         if not (value is None or isinstance(value, Path) or pd.api.types.is_scalar(value)) or isinstance(value, bytes):
             raise InputError(f"{table.name}, line {line}: found a {type(value).__name__} where a text belongs.")
@@ -216,7 +233,7 @@ def _as_text(value: Any, table: Table, line: int) -> str:
         )
     if not value.isascii() and UNDECODED.search(value):
         raise InputError(f"{table.name}, line {line}: half of a surrogate pair, as when an emoji is cut. Remove it.")
-    return tidy(value)
+    return value.strip() if is_path else tidy(value)
 
 
 def as_label(value: Any) -> str:
@@ -227,8 +244,8 @@ def as_label(value: Any) -> str:
 
 
 def tidy(text: str) -> str:
-    """No space at either end, and one kind of line break."""
-    return text.strip().replace("\r\n", "\n").replace("\r", "\n")
+    """No space at either end, one kind of line break, and one spelling of each accented letter."""
+    return unicodedata.normalize("NFC", text.strip()).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _store(table: Table, rows: Iterator[tuple[Any, ...]]) -> None:

@@ -34,7 +34,11 @@ def new_file(path: Path, overwrite: bool, mode: str = "w") -> Iterator[IO[Any]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     part = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     # The mark tells spreadsheets that a table is UTF-8.
-    text = {"encoding": "utf-8-sig" if path.suffix.lower() in (".csv", ".tsv") else "utf-8", "newline": ""}
+    text = {
+        "encoding": "utf-8-sig" if path.suffix.lower() in (".csv", ".tsv") else "utf-8",
+        "newline": "",
+        "errors": "backslashreplace",
+    }
     try:
         with open(part, mode, **({} if "b" in mode else text)) as file:  # type: ignore[call-overload]
             yield file

@@ -1,50 +1,52 @@
-"""A named attribute: where its values lie in the latent space, and a probe that recognises them."""
+"""A named attribute: a small network that reads its value from a latent, and whose slope says which way to move."""
 
-from dataclasses import asdict, dataclass
+import base64
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
 
-from ..data.tokens import Examples
 from ..modeling.errors import InputError
-from .scoring import batches
 
 FEWEST_PER_VALUE = 5
 MOST_VALUES = 100
+PROBE_WIDTH = 64
+PROBE_STEPS = 600
+PROBE_NOISE = 0.3  # of the codes' spread; it smooths the slope
 
 
-@torch.no_grad()
-def read(model: Any, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
-    """The encoder's summary of each text, which is wider than the latent and so easier to probe, and the latent."""
-    summaries = torch.empty(len(examples), model.config.encoder.hidden_size)
-    for rows, batch in batches(model, examples, "Encoding"):
-        summaries[rows] = model.summarise(batch.input_ids).float().cpu()
-    means = model.to_posterior(summaries.to(model.no_code)).chunk(2, -1)[0]
-    return summaries.numpy(), means.float().cpu().numpy()
+def _probe(latent_size: int, values: int) -> nn.Sequential:
+    # Not linear: "was" to "is" and "loved" to "loves" need not be the same direction.
+    return nn.Sequential(nn.Linear(latent_size, PROBE_WIDTH), nn.GELU(), nn.Linear(PROBE_WIDTH, values))
 
 
 @dataclass
 class Attribute:
     name: str
     values: list[str]
-    centres: list[list[float]]  # [values, latent]
-    weights: list[list[float]]  # [values, encoder width + 1]; the last is the bias
-    report: dict[str, Any]
+    probe: nn.Sequential
+    radius: float  # the usual length of a code, which is the unit of a move
+    report: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, name: str, summaries: np.ndarray, means: np.ndarray, labels: np.ndarray) -> "Attribute":
-        from sklearn.linear_model import LogisticRegression
-
-        values, classes = np.unique(labels, return_inverse=True)
-        middle, scale = summaries.mean(0), summaries.std(0) + 1e-6
-        probe = LogisticRegression(C=0.3, class_weight="balanced", max_iter=1000, tol=1e-3).fit(
-            (summaries - middle) / scale, classes
-        )
-        weights = np.column_stack([probe.coef_ / scale, probe.intercept_ - probe.coef_ @ (middle / scale)])
-        weights = np.vstack([-weights, weights]) / 2 if len(values) == 2 else weights
-        centres = [means[classes == index].mean(0).tolist() for index in range(len(values))]
-        return cls(name, values.tolist(), centres, weights.tolist(), {})
+    @torch.enable_grad()
+    def fit(cls, name: str, means: Tensor, labels: np.ndarray) -> "Attribute":
+        """Every value is drawn equally often, however rare it is."""
+        values, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        probe, targets = _probe(means.shape[1], len(values)), torch.from_numpy(classes)
+        optimizer = torch.optim.AdamW(probe.parameters(), weight_decay=0.05, fused=True)
+        noise = PROBE_NOISE * means.std(0)
+        draws = torch.multinomial(torch.from_numpy(1 / counts)[targets], PROBE_STEPS * 256, replacement=True)
+        for step, rows in enumerate(draws.chunk(PROBE_STEPS)):
+            optimizer.param_groups[0]["lr"] = 0.015 * (1 - step / PROBE_STEPS)
+            F.cross_entropy(probe(means[rows] + noise * torch.randn_like(means[rows])), targets[rows]).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        return cls(name, values.tolist(), probe.requires_grad_(False), means.norm(dim=1).mean().item())
 
     @classmethod
     def of(cls, model: Any, name: str | None) -> "Attribute":
@@ -58,10 +60,17 @@ class Attribute:
         if name not in known:
             problem = "Name the attribute" if name is None else f"There is no attribute {name!r}"
             raise InputError(f"{problem}. This model has: {', '.join(map(repr, known))}.")
-        return cls(**known[name])
+        saved = known[name]
+        with torch.device("meta"):
+            probe = _probe(model.config.latent_size, len(saved["values"]))
+        probe.load_state_dict(safetensors.torch.load(base64.b64decode(saved["probe"])), assign=True)
+        return cls(str(name), saved["values"], probe.requires_grad_(False), saved["radius"], saved["report"])
 
     def store(self, model: Any) -> None:
-        model.config.attributes = (model.config.attributes or {}) | {self.name: asdict(self)}
+        """In the config, so that it goes wherever the model is saved or pushed."""
+        weights = base64.b64encode(safetensors.torch.save(self.probe.state_dict())).decode()
+        saved = {"values": self.values, "probe": weights, "radius": self.radius, "report": self.report}
+        model.config.attributes = (model.config.attributes or {}) | {self.name: saved}
 
     def index(self, value: Any) -> int:
         if str(value) not in self.values:
@@ -70,10 +79,17 @@ class Attribute:
             )
         return self.values.index(str(value))
 
-    def probabilities(self, summaries: np.ndarray) -> np.ndarray:
+    def probabilities(self, latents: Tensor) -> np.ndarray:
         """[texts, values]."""
-        weights = np.array(self.weights)
-        return torch.from_numpy(summaries @ weights[:, :-1].T + weights[:, -1]).softmax(1).numpy()
+        return np.asarray(self.probe(latents).softmax(1))
+
+    @torch.enable_grad()
+    def uphill(self, latents: Tensor, wanted: Tensor) -> Tensor:
+        """For each latent, the unit vector along which the odds of its `wanted` value rise fastest."""
+        latents = latents.clone().requires_grad_()
+        logits, own = self.probe(latents), F.one_hot(wanted, len(self.values)).bool()
+        odds = logits[own] - logits.masked_fill(own, -torch.inf).logsumexp(1)
+        return F.normalize(torch.autograd.grad(odds.sum(), latents)[0], dim=1)
 
 
 def check_labels(name: str, labels: np.ndarray) -> None:
@@ -85,7 +101,6 @@ def check_labels(name: str, labels: np.ndarray) -> None:
         )
     if counts.min() < FEWEST_PER_VALUE:
         raise InputError(
-            f"The value {str(values[counts.argmin()])!r} of {name!r} has {counts.min()} texts, "
-            f"and each needs {FEWEST_PER_VALUE}. "
-            "Add more, or merge or remove rare values."
+            f"The value {str(values[counts.argmin()])!r} of {name!r} has {counts.min()} texts, and each needs "
+            f"{FEWEST_PER_VALUE}. Add more, or merge or remove rare values."
         )

@@ -9,7 +9,7 @@ from ..data.holdout import loose_hashes
 from ..data.tokens import Examples
 from ..progress import Progress
 from .decoding import decode_latents, room_to_rewrite, search_options
-from .editing import read_written
+from .editing import embed_written
 from .scoring import posteriors
 
 ROUNDS = 10
@@ -36,7 +36,7 @@ def augment(
                 break
             latents = means[rows] + strength * GROWTH**attempt * torch.randn(len(rows), means.shape[1])
             tries = decode_latents(model, tokenizer, latents, options)
-            distances = np.linalg.norm(read_written(model, tokenizer, tries)[1] - means[rows].numpy(), axis=1)
+            distances = (embed_written(model, tokenizer, tries) - means[rows]).norm(dim=1)
             for row, text, key, distance in zip(rows, tries, loose_hashes(tries), distances, strict=True):
                 if text and key not in seen[row] and len(found[row]) < count:
                     seen[row].add(key)

@@ -27,6 +27,8 @@ class Candidate:
 @contextmanager
 def seeded(seed: int | None) -> Iterator[None]:
     """Repeatable draws that leave the caller's random state as it was."""
+    if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
+        raise InputError(f"seed is {seed!r}; give a whole number from 0 to {2**32 - 1}.")
     with torch.random.fork_rng(enabled=seed is not None):
         if seed is not None:
             torch.manual_seed(seed)

@@ -47,7 +47,9 @@ def load_model(
             raise InputError(
                 f"{name} is {kind}, and this needs {TASK_NAMES.get(task or '', 'a model made by `textvae train`')}."
             )
-        model = AutoModel.from_pretrained(name, config=config, use_safetensors=True, **hub)
+        model, loading = AutoModel.from_pretrained(name, config=config, output_loading_info=True, **hub)
+        if loading["missing_keys"]:  # Transformers would go on with random ones
+            raise InputError(f"The weights of {name} do not match its config. Copy or download the model again.")
         processor = (AutoProcessor if found == "caption" else AutoTokenizer).from_pretrained(name, **hub)
     except InputError:
         raise

@@ -38,7 +38,11 @@ class NativeModel(PreTrainedModel):
         """As in Transformers, but only from safetensors: nothing is unpickled."""
         loaded = super().from_pretrained(name, *args, **kwargs | {"use_safetensors": True})
         model = loaded[0] if isinstance(loaded, tuple) else loaded
-        model.hub_origin = {key: kwargs[key] for key in ("revision", "cache_dir") if kwargs.get(key)}
+        model.hub_origin = {
+            key: kwargs[key] for key in ("revision", "subfolder", "cache_dir", "token") if kwargs.get(key)
+        }
+        if name and os.path.isdir(name):  # so that it is still found after a change of directory
+            model.name_or_path = os.path.abspath(name)
         return loaded
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:

@@ -15,13 +15,14 @@ class VersionedConfig(PreTrainedConfig):
 
     format_version: int = FORMAT_VERSION
 
-    def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version > FORMAT_VERSION:
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        if (version := config_dict.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
             raise InputError(
-                f"This checkpoint has format_version {self.format_version}, and this hf_textvae reads up to "
-                f"{FORMAT_VERSION}. Upgrade hf_textvae to open it."
+                f"This checkpoint has format_version {version}, and this hf_textvae reads up to {FORMAT_VERSION}. "
+                "Upgrade hf_textvae to open it."
             )
-        super().__post_init__(**kwargs)
+        return super().from_dict(config_dict, **kwargs)
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:

@@ -8,9 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi
-from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
-from transformers.utils import cached_file
+from huggingface_hub import HfApi, hf_hub_download
+from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError, RepositoryNotFoundError
 
 from .errors import InputError
 from .portable import MODULE
@@ -31,11 +30,16 @@ def checkpoint_file(model: Any, name: str) -> str | None:
     if not origin:
         return None
     if os.path.isdir(origin):
-        return path if os.path.isfile(path := os.path.join(origin, name)) else None
-    try:
-        return cached_file(origin, name, **model.hub_origin, _raise_exceptions_for_missing_entries=False)
-    except (OSError, ValueError):
+        path = os.path.join(origin, model.hub_origin.get("subfolder", ""), name)
+        return path if os.path.isfile(path) else None
+    if os.path.isabs(origin):  # a folder that is gone
         return None
+    try:
+        return str(hf_hub_download(origin, name, **model.hub_origin))
+    except RemoteEntryNotFoundError:
+        return None
+    except Exception as error:  # going on without it could replace an edited card
+        raise PushError(f"{name} could not be fetched from {origin}, where the model came from: {error}") from error
 
 
 @contextmanager
@@ -121,7 +125,7 @@ def push(
 def _explained(repo_id: str, outcome: str) -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, PushError):
         raise
     except HfHubHTTPError as error:
         status = error.response.status_code

@@ -69,19 +69,15 @@ class TextVAEModel(JoinedModel):
         else:
             super()._init_weights(module)
 
-    def summarise(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Tensor:
-        """The encoder's states pooled, [batch, width]."""
+    def encode(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Posterior:
         mask = self.encoder.readable(input_ids, attention_mask)
         if self.training and self.config.input_noise:
             heard = torch.rand(mask.shape, device=mask.device) >= self.config.input_noise
             mask = mask & (heard | (input_ids == self.config.encoder.bos_token_id))
+        pooled = masked_mean(self.encoder(input_ids, mask).last_hidden_state, mask)
         # Scaled by the root of the length, so that a long text's code is no fainter than a short one's.
-        return masked_mean(self.encoder(input_ids, mask).last_hidden_state, mask) * mask.sum(
-            1, keepdim=True
-        ).sqrt().div(2).to(self.dtype)
-
-    def encode(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Posterior:
-        return Posterior(*self.to_posterior(self.summarise(input_ids, attention_mask)).float().chunk(2, dim=-1))
+        pooled = pooled * (mask.sum(1, keepdim=True).sqrt() / 2).to(pooled)
+        return Posterior(*self.to_posterior(pooled).float().chunk(2, dim=-1))
 
     def as_latents(self, latents: Any) -> Tensor:
         """One latent or a batch of them, as a checked [rows, latent] tensor on the model's device."""

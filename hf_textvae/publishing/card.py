@@ -64,11 +64,13 @@ print(processor.batch_decode(tokens, skip_special_tokens=True))""",
 
 
 def save_with_card(model: Any, processor: Any, folder: str | os.PathLike[str]) -> None:
-    """A card that is there already, or that came with the model, may have been edited, and is kept."""
+    """The card that came with the model may have been edited, and is kept. So is a README that is no card of ours."""
+    card, content = Path(folder, CARD), card_bytes(model)
+    is_ours = not card.exists() or Path(folder, "config.json").exists()
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
-    if not (card := Path(folder, CARD)).exists():
-        card.write_bytes(card_bytes(model))
+    if is_ours:
+        card.write_bytes(content)
 
 
 def card_bytes(model: Any) -> bytes:
@@ -175,6 +177,7 @@ def training_command(summary: dict[str, Any]) -> str:
     words = [
         f"--{name.replace('_', '-')}={shlex.quote(str(value))}" for name, value in options.items() if value is not None
     ]
+    words += ["--no-header"] * summary["no_header"]
     return " \\\n  ".join(
         ["textvae train DATA --out DIR", *(" ".join(words[start : start + 4]) for start in range(0, len(words), 4))]
     )

@@ -7,7 +7,7 @@ import torch
 
 from ..modeling.errors import InputError
 from ..progress import clock, say
-from .settings import Settings
+from .settings import DEFAULT_MINUTES, Settings
 
 CLOSING_SHARE = 0.07
 CLOSING_SECONDS = (4.0, 30.0)
@@ -46,10 +46,10 @@ class Budget:
         needed = self.spent + preparation_left
         if self.seconds is None or self._resumed:
             return
-        if self._is_default and needed > self.seconds / 2:
-            self.seconds += needed
-            self._is_default = False
-            say(f"Preparation takes about {clock(needed)}, so the run will take up to {clock(self.seconds)}.")
+        if self._is_default:
+            if needed > self.seconds - 30 * DEFAULT_MINUTES:  # under half of the default is left to train in
+                self.seconds = needed + 60 * DEFAULT_MINUTES
+                say(f"Preparation takes about {clock(needed)}, so the run will take up to {clock(self.seconds)}.")
         elif needed > min(PREPARATION_SHARE * self.seconds, self.seconds - self.closing_seconds):
             raise InputError(
                 f"Preparation takes about {clock(needed)}, which leaves no time to train in {clock(self.seconds)}. "

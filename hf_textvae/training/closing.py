@@ -26,6 +26,7 @@ from .preparation import Prepared
 from .run_folder import HISTORY, REPORT, TRAINING_HASHES, RunFolder
 from .state import RunState
 
+WRITING_SECONDS = 2.0
 UNHURRIED_TOKENS = 250_000  # for a run counted in steps, whose result must not depend on the clock
 
 
@@ -34,21 +35,23 @@ def close(run: Prepared, state: RunState, budget: Budget, folder: RunFolder, pro
     model, task = run.model.eval(), run.settings.task
     assert state.best is not None
     model.load_state_dict(state.best_weights, strict=False)
-    # Each part's size is a multiple of the tokens that training would get through in the time set aside.
-    tokens = (
-        UNHURRIED_TOKENS
-        if budget.seconds is None
-        else state.tokens / state.training_seconds / processes * budget.closing_seconds
-    )
+
+    def allowance() -> float:
+        """The tokens that training would get through in the time that is left. Each part takes a share of them."""
+        if budget.seconds is None:
+            return UNHURRIED_TOKENS
+        seconds = min(budget.seconds - budget.spent, budget.closing_seconds) - WRITING_SECONDS
+        return state.tokens / state.training_seconds / processes * max(seconds, 1.0)
+
+    seen = np.unique(loose_hashes(run.corpus.train.values("text")))
     if task == "vae":
         model.config.kl_weight = state.best["kl_weight"]
-        _fit_latent_tools(run, tokens)
+        _fit_latent_tools(run, allowance())
 
-    held_out = run.corpus.held_out
+    held_out, tokens = run.corpus.held_out, allowance()
     rows = within_tokens(run.held_out.texts.lengths, tokens * (0.15 if task == "caption" else 0.08), held_out.groups)
     material = Material.at(held_out.table, held_out.rows[rows], run.held_out.select(rows))
     effort = Effort(samples=4, reconstructions=min(len(rows) // 2 + 1, 500), drawn_texts=min(len(rows) // 4 + 10, 200))
-    seen = np.unique(loose_hashes(run.corpus.train.values("text")))
     model.config.training_summary = summary = _summary(run, state, budget, processes, tokens)
     findings = measure(model, run.tokenizer, material, effort, seen)
     summary["held_out_per_token"] = asdict(Losses.of(findings.figures))
@@ -63,10 +66,12 @@ def close(run: Prepared, state: RunState, budget: Budget, folder: RunFolder, pro
 
 def _fit_latent_tools(run: Prepared, tokens: float) -> None:
     model, train = run.model, run.corpus.train
-    rows = within_tokens(run.train.texts.lengths, 0.8 * tokens)
+    rows = within_tokens(run.train.texts.lengths, 0.6 * tokens)
     model.prior.fit(posteriors(model, run.train.select(rows)), torch.Generator().manual_seed(run.settings.seed))
     rows = within_tokens(run.held_out.texts.lengths, 0.3 * tokens)
-    outliers.calibrate(model, run.held_out.select(rows), list(run.corpus.held_out.where(rows).values("text")))
+    model.config.outlier_calibration = None
+    if len(rows) >= outliers.FEWEST_TEXTS:
+        outliers.calibrate(model, run.held_out.select(rows), list(run.corpus.held_out.where(rows).values("text")))
     if train.table.label_column:
         labels = np.array([label or "" for label in train.values("label")])
         # As many of each value as time allows, so that a rare one is not lost in the sample.
@@ -82,20 +87,16 @@ def _fit_latent_tools(run: Prepared, tokens: float) -> None:
             texts,
             run.train.select(rows),
             labels[rows],
-            min(200, len(rows) // 50 + 10),
+            min(200, len(rows) // 150 + 10),
         )
 
 
 def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tokens: float) -> dict[str, Any]:
     """Numbers and settings for the config: no text of the data, and no path."""
-    settings, table = run.settings, run.corpus.train.table
+    settings = run.settings
     sample = run.train.select(within_tokens(run.train.texts.lengths, 0.08 * tokens))
     assert state.best is not None
-    columns = {
-        "text_column": table.text_column,
-        "source_column": table.source_column,
-        "label_column": table.label_column,
-    }
+    columns = {name: getattr(settings.reading, name) for name in ("text_column", "source_column", "label_column")}
     device = (
         torch.cuda.get_device_name()
         if budget.device.type == "cuda"
@@ -112,9 +113,8 @@ def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tok
         "minutes": round(budget.spent / 60, 1),
         "device": device if processes == 1 else f"{processes} x {device}",
         "training_texts": len(run.train),
-        "columns": {
-            name: value for name, value in columns.items() if value and len(table.columns) > 1 and not table.has_images
-        },
+        "columns": {name: value for name, value in columns.items() if value},
+        "no_header": settings.reading.no_header,
         "encoder": _public_name(run.image_encoder, "ENCODER"),
         "init": _public_name(settings.init, "MODEL"),
         "fixed_by_init": run.fixed_by_init,

@@ -11,7 +11,7 @@ import numpy as np
 from ..data.holdout import first_copies, hashes, held_out_mask, loose_hashes, row_hashes, sample_rows
 from ..data.image_folder import inspect_images, refuse_bad_images
 from ..data.splits import find_splits
-from ..data.table import Table, read_table
+from ..data.table import IN_MEMORY, Table, read_table
 from ..modeling.errors import InputError
 from ..progress import say
 from .settings import Settings
@@ -93,7 +93,8 @@ def _read_part(data: Any, split: str, settings: Settings) -> Part:
             f"{table.name} is read as {kind}, which the task {settings.task} cannot use. Pass --task caption."
         )
     rows = first_copies(row_hashes(table))
-    notes = [f"Read {len(table):,} {'captions' if table.has_images else 'texts'} from {table.name}"]
+    notes = [f"Read {len(table):,} {'captions' if table.has_images else 'texts'}"]
+    notes += [f" from {table.name}"] if table.name != IN_MEMORY else []
     notes += [f", column {table.text_column!r}"] if len(table.columns) > 1 and not table.has_images else []
     notes += [f"; removed {len(table) - len(rows):,} duplicates"] if len(rows) < len(table) else []
     notes += [f"; skipped {table.skipped_note()}"] if table.skipped else []

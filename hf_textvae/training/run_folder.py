@@ -35,8 +35,6 @@ class RunFolder:
         return [name for name in names if not Path(name).is_absolute() and ".." not in Path(name).parts]
 
     def check(self, resume: bool, overwrite: bool) -> None:
-        if resume and overwrite:
-            raise InputError("Give either --resume or --overwrite, not both.")
         if resume:
             if not self.checkpoint.is_file():
                 why = "has finished" if self.manifest.is_file() else "has no checkpoint"

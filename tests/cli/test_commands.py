@@ -38,7 +38,7 @@ def test_help_does_not_load_torch():
 
 def test_train_takes_recipe_options_as_flags_and_ends_with_the_next_command(textvae, tmp_path):
     data = write_lines(tmp_path / "my texts.txt", texts(100))
-    printed = textvae("train", data, "--out", tmp_path / "m", "--steps", 2, "--latent-size", 3, "--tokenizer=words")
+    printed = textvae("train", "--latent-size", 3, data, "--out", tmp_path / "m", "--steps", 2, "--tokenizer=words")
     assert "KL" in printed.out and "Verdict: undertrained" in printed.out and "Read 100 texts" in printed.err
     assert printed.out.splitlines()[-1] == f"Try next: textvae train '{data}' --out {tmp_path}/m-2 --minutes 10"
     assert json.loads((tmp_path / "m" / "config.json").read_text())["latent_size"] == 3
@@ -89,6 +89,8 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(monkeypatch, capsys
         ("sample MODEL --loud", "unknown arguments: --loud"),
         ("sample nothing", "no model folder"),
         ("embed MODEL nothing.txt", "no file or folder"),
+        ("embed MODEL data/tset", "no file or folder"),
+        ("sample MODEL --seed -1", "seed is -1"),
         ("embed MODEL photo.jpg", "reads text, not images"),
         ("embed MODEL in.csv --out a.xlsx", "cannot write a.xlsx"),
         ("decode MODEL in.csv", "not a NumPy array"),
@@ -219,7 +221,7 @@ def test_caption_images_folders_and_texts(textvae, captioner_folder, translator_
     ]
     assert "reads images, not text" in textvae("caption", captioner_folder, "a dog", status=2).err
 
-    data = write_jsonl(tmp_path / "a.jsonl", [{"source": "3 4", "target": "drei vier"}])
+    data = write_jsonl(tmp_path / "a.jsonl", [{"source": "3 4", "text": "null null"}])
     assert textvae("caption", translator_folder, "1 2", data).out == "eins zwei\ndrei vier\n"
     assert len(textvae("caption", translator_folder, "1 2", "--n-best", 3).out.splitlines()) == 3
 

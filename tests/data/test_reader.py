@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import socket
+import unicodedata
 
 import pandas as pd
 import pytest
@@ -47,6 +48,7 @@ def saved(tmp_path, name, content):
 SAME = {
     "plain.txt": "\n".join(TEXTS),
     "windows.TXT": "\ufeff" + "\r\n".join(TEXTS) + "\r\n",
+    "decomposed.txt": unicodedata.normalize("NFD", "\n".join(TEXTS)),
     "mac.txt": "\r".join(TEXTS),
     "gaps.txt": "\n \n".join(f" {text} " for text in TEXTS),
     "zipped.txt.gz": gzip.compress("\n".join(TEXTS).encode()),
@@ -63,6 +65,12 @@ SAME = {
     "spaced-header.csv": table_text((" ID", " TEXT ")),
     "unusual-name.csv": table_text(("nr", "Opinion")),
     "one-column.csv": "text\n" + "\n".join(TEXTS),
+    "pandas.csv": table_text(("", "text")),
+    "pandas-unusual.csv": table_text(("", "opinion")),
+    "labelled-title.csv": "Source,Yelp export\n" + table_text(),
+    "spaced-name.csv": table_text(("Name, number", "Customer opinion"), separator=";"),
+    "classes.csv": table_text(("kind", "opinion")).replace("\n2,", "\ncomment,"),
+    "lists.json": json.dumps([[text, 1, "pos"] for text in TEXTS]),
     "twice.csv": table_text(texts=TEXTS[:4]) + table_text(texts=TEXTS[4:]),
     "spreadsheet.tsv": table_text(separator="\t"),
     "script.tsv": "id\ttext\n" + "".join(f"{number}\t{text}\n" for number, text in enumerate(TEXTS)),
@@ -126,7 +134,15 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, texts, form, 
 
 
 @pytest.mark.parametrize(
-    "content", [table_text(header=None), "great,pos\nawful stuff,neg\nvery good,pos\n", "Lovely\nNot for me\n"]
+    "content",
+    [
+        table_text(header=None),
+        "great,pos\nawful stuff,neg\nvery good,pos\n",
+        "Lovely\nNot for me\n",
+        "review,The soup was cold.\nnews,It rained all day.\n",
+        "r1,Great food\nr2,Very bad\n",
+        "a,这家餐厅很好吃\nb,这家餐厅不好吃\n",
+    ],
 )
 def test_a_missing_header_is_noticed(tmp_path, content):
     path = saved(tmp_path, "a.csv", content)
@@ -161,6 +177,15 @@ def test_a_missing_header_is_noticed(tmp_path, content):
 def test_bad_files_get_a_message(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):
         read(saved(tmp_path, name, content))
+
+
+def test_commas_in_prose_are_not_separators(tmp_path):
+    path = saved(tmp_path, "a.csv", "feedback\nWell, fine\nYes, very good.\nNo, thanks\n")
+    with pytest.raises(InputError, match="--text-column"):
+        read(path)
+    assert read(path, text_column="feedback") == ["Well, fine", "Yes, very good.", "No, thanks"]
+    path = saved(tmp_path, "a.csv", "1;Gut, sehr gut\n2;Na ja, geht so\n")
+    assert read(path, no_header=True) == ["Gut, sehr gut", "Na ja, geht so"]
 
 
 def test_a_named_encoding_is_used(tmp_path):

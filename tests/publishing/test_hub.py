@@ -163,3 +163,18 @@ def test_the_card_states_the_run_and_its_command_repeats_it(textvae, tmp_path):
     torch.testing.assert_close(
         *(load_file(tmp_path / name / "model.safetensors") for name in ("first", "second")), rtol=0, atol=0
     )
+
+
+def test_saving_over_another_model_replaces_its_card_but_not_a_projects_readme(vae, lm_folder, tmp_path):
+    vae.save_pretrained(other := shutil.copytree(lm_folder, tmp_path / "other"))
+    assert "# Text VAE" in (other / "README.md").read_text()
+    (tmp_path / "README.md").write_text("My project")
+    vae.save_pretrained(tmp_path)
+    assert (tmp_path / "README.md").read_text() == "My project"
+
+
+def test_a_card_that_cannot_be_fetched_is_not_replaced(hub, lm_folder):
+    hf_textvae.load(lm_folder).push_to_hub("me/a")
+    loaded, hub.failures = hf_textvae.load("me/a"), {"/README.md": 403}
+    with pytest.raises(PushError, match="README.md could not be fetched"):
+        loaded.push_to_hub("me/a")

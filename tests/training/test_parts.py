@@ -120,3 +120,5 @@ def test_a_given_budget_is_refused_and_the_default_one_grows():
     budget = Budget(Settings(), torch.device("cpu"))
     budget.allow_for(900)
     assert budget.seconds == pytest.approx(1500, abs=5)
+    budget.allow_for(9000)  # the first estimate was far too low
+    assert budget.seconds == pytest.approx(9600, abs=5)

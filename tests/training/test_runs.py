@@ -127,7 +127,7 @@ def test_overwrite_replaces_only_the_run_and_only_at_the_end(tmp_path, after_ste
     with pytest.raises(Stopped):
         hf_textvae.train(DATA, tmp_path, task="lm", steps=4, overwrite=True, **TINY)
     assert snapshot(tmp_path) == before
-    hf_textvae.train(DATA, tmp_path, task="lm", steps=4, resume=True, **TINY)
+    hf_textvae.train(DATA, tmp_path, task="lm", steps=4, resume=True, overwrite=True, **TINY)
     assert hf_textvae.load(tmp_path).task == "lm" and "# Language model" in (tmp_path / "README.md").read_text()
     kept = [(tmp_path / name).read_text() for name in ("notes.txt", "run/more.txt", ".gitignore")]
     assert kept == ["mine", "mine too", "secret\nrun/\n"]
