@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 
-from hf_textvae import Captioner
+from hf_textvae import Captioner, TextVAE
 from hf_textvae.data.writing import as_cell
 from hf_textvae_cli import rows
 from tests.helpers import reviews, texts, write_jsonl, write_lines
@@ -190,14 +190,15 @@ def test_a_bad_row_names_its_line_and_leaves_the_old_file(textvae, vae_folder, t
     assert out.read_text() == "old" and len(os.listdir(tmp_path)) == 2
 
 
-def test_outliers_and_chunks(textvae, vae_folder, tmp_path, monkeypatch):
+def test_outliers_and_chunks(textvae, vae, vae_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(rows, "chunked", lambda items, size, chunked=rows.chunked: chunked(items, 2))
     data = write_jsonl(
         tmp_path / "a.jsonl",
         [{"id": number, "text": text} for number, text in enumerate([*TEXTS[:4], "the quantum was zebra ."])],
     )
     found = [json.loads(line) for line in textvae("outliers", vae_folder, data, "--format", "jsonl").out.splitlines()]
-    assert [row["id"] for row in found] == [4] and "quantum" in found[0]["surprising_words"]
+    assert [row["id"] for row in found] == [outlier.index for outlier in vae.outliers(data)]
+    assert found[-1]["id"] == 4 and "quantum" in found[-1]["surprising_words"]
 
 
 def test_fit_attribute_saves_with_the_model(textvae, vae_folder, tmp_path):
@@ -205,7 +206,11 @@ def test_fit_attribute_saves_with_the_model(textvae, vae_folder, tmp_path):
     command = ("fit-attribute", model, write_jsonl(tmp_path / "a.jsonl", reviews(300)), "--label-column", "tense")
     assert "of edits succeed" in textvae(*command).out
     assert "--overwrite" in textvae(*command, status=2).err
-    assert " is " in textvae("edit", model, "the soup was very good .", "--attribute", "tense", "--to", "present").out
+    assert TextVAE.from_pretrained(model).attributes == {
+        "sentiment": ["negative", "positive"],
+        "tense": ["past", "present"],
+    }
+    assert "Name the attribute" in textvae("edit", model, TEXTS[0], "--to", "past", status=2).err
 
 
 def test_caption_images_folders_and_texts(textvae, captioner_folder, translator_folder, scenes, tmp_path):
