@@ -60,13 +60,15 @@ class Table:
     def values(self, column: str, rows: np.ndarray | None = None) -> Iterator[Any]:
         """A column's values, at `rows` if given, which must rise."""
         start = 0
-        for chunk in self.dataset.data.column(column).chunks:
-            if rows is None:
-                yield from chunk.to_pylist()
-            else:
-                first, last = np.searchsorted(rows, [start, start + len(chunk)])
-                yield from chunk.take(rows[first:last] - start).to_pylist()
-            start += len(chunk)
+        # Through a buffer: every page touched in the map would count towards the process's memory.
+        with pa.OSFile(self.dataset.cache_files[0]["filename"]) as file:
+            for chunk in (batch[column] for batch in pa.ipc.open_stream(file)):
+                if rows is None:
+                    yield from chunk.to_pylist()
+                else:
+                    first, last = np.searchsorted(rows, [start, start + len(chunk)])
+                    yield from chunk.take(rows[first:last] - start).to_pylist()
+                start += len(chunk)
 
     @property
     def tokenized_columns(self) -> list[str]:

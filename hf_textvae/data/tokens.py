@@ -37,10 +37,11 @@ class TokenRows:
         backend.no_padding()
         backend.no_truncation()
         backend.encode_special_tokens = tokenizer.split_special_tokens
-        flat, lengths = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+        kind = np.uint16 if backend.get_vocab_size() <= 2**16 else np.int32
+        flat, lengths = [np.empty(0, kind)], [np.empty(0, np.int32)]
         for chunk in chunked(texts, 4096):
             rows = [encoding.ids for encoding in backend.encode_batch_fast(chunk)]
-            flat.append(np.fromiter(chain.from_iterable(rows), np.int32))
+            flat.append(np.fromiter(chain.from_iterable(rows), kind))
             lengths.append(np.fromiter(map(len, rows), np.int32))
         sizes = np.concatenate(lengths)
         return cls(np.concatenate(flat), sizes.cumsum() - sizes, sizes, tokenizer.eos_token_id, tokenizer.pad_token_id)

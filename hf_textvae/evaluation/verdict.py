@@ -6,7 +6,9 @@ from typing import Any
 COLLAPSED_GAIN = 1.0  # nats a text
 LEARNT_SHARE = 0.75  # of the way from a unigram model's loss to a bigram model's
 OVERFITTED_RATIO = 1.5  # held-out over training loss
-OVERFITTED_GAP = 0.5  # nats a token; a nearly solved task has a large ratio of two tiny losses
+# Of a unigram model's loss. A task that is nearly solved, such as translation, has a large ratio of two small losses.
+WIDE_GAP = 0.25
+OVERFITTED_RISE = 0.05  # of the held-out loss, above the run's best
 UNLIKE_RATIO = 1.5
 
 
@@ -48,7 +50,7 @@ def judge(figures: dict[str, Any], summary: dict[str, Any] | None, own_unigram: 
     faults = {"undertrained": held_out.best_nll > bar}
     if gain is not None:
         evidence["collapsed"] = (
-            f"Swapping {told}s between texts costs {gain:.1f} nats a text; under {COLLAPSED_GAIN:g} is collapse."
+            f"Swapping {told}s between texts costs {gain:.1f} nats a text; under {COLLAPSED_GAIN:g} would be collapse."
         )
         # A decoder that has not begun to learn ignores what it is told too, but that is not collapse.
         faults["collapsed"] = gain < COLLAPSED_GAIN and min(held_out.best_nll, training or held_out.best_nll) <= bar
@@ -56,21 +58,23 @@ def judge(figures: dict[str, Any], summary: dict[str, Any] | None, own_unigram: 
         evidence["overfitted"] = (
             f"The loss is {held_out.loss:.2f} nats a token on held-out text and {training:.2f} on training text."
         )
-        faults["overfitted"] = held_out.loss > max(OVERFITTED_RATIO * training, training + OVERFITTED_GAP)
+        faults["overfitted"] = held_out.loss > max(OVERFITTED_RATIO * training, training + WIDE_GAP * unigram)
+        if run.get("rise_above_best", 0) > OVERFITTED_RISE:
+            evidence["overfitted"] += f" The held-out loss had risen {run['rise_above_best']:.0%} above its best."
+            faults["overfitted"] = True
     else:
         evidence["overfitted"] = "The model carries no training loss, so overfitting cannot be judged."
     if held_out.fitted_nll is not None and held_out.reconstruction is not None:
         evidence["prior_mismatch"] = (
-            f"A token costs {held_out.reconstruction:.2f} nats given its text's own code, "
-            f"and {held_out.fitted_nll:.2f} "
-            f"through the fitted prior; above {unigram:.2f}, the prior misses the codes."
+            f"A token costs {held_out.reconstruction:.2f} nats given its text's own code, and "
+            f"{held_out.fitted_nll:.2f} through the fitted prior; over {unigram:.2f} would be a mismatch."
         )
         faults["prior_mismatch"] = held_out.fitted_nll > unigram and held_out.reconstruction < unigram / 2
 
     order = ("collapsed", "overfitted", "prior_mismatch", "undertrained")
     verdict = next((name for name in order if faults.get(name)), "healthy")
     lines = [evidence[name] for name in sorted(order, key=lambda name: name != verdict) if name in evidence]
-    if here.best_nll > max(UNLIKE_RATIO * held_out.best_nll, held_out.best_nll + OVERFITTED_GAP):
+    if here.best_nll > max(UNLIKE_RATIO * held_out.best_nll, held_out.best_nll + WIDE_GAP * unigram):
         lines.append(f"These texts are unlike the training data: they cost {here.best_nll:.2f} nats a token.")
     return {"verdict": verdict, "evidence": lines, "next_command": _next_command(verdict, figures, run)}
 
@@ -82,7 +86,7 @@ def _next_command(verdict: str, figures: dict[str, Any], run: dict[str, Any]) ->
     minutes = max(10, round(3 * run.get("minutes", 0)))
     remedy = {
         "undertrained": f"--minutes {minutes}",
-        "overfitted": "--dropout 0.3 --max-epochs 8",
+        "overfitted": f"--dropout 0.3 --max-epochs {max(1, min(round(run.get('epochs', 0) / 2), 15))}",
         "collapsed": f"--minutes {minutes}"
         if task == "caption"
         else f"--rate {max(8, round(run.get('default_rate', 16)))}",

@@ -96,6 +96,7 @@ def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tok
     settings = run.settings
     sample = run.train.select(within_tokens(run.train.texts.lengths, 0.08 * tokens))
     assert state.best is not None
+    rivals = [entry["loss"] for entry in state.history if entry["comparable"]] or [state.best["loss"]]
     columns = {name: getattr(settings.reading, name) for name in ("text_column", "source_column", "label_column")}
     device = (
         torch.cuda.get_device_name()
@@ -108,6 +109,7 @@ def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tok
         "seed": settings.seed,
         "steps": state.step,
         "kept_step": state.best["step"],
+        "rise_above_best": state.best["loss"] / min(rivals) - 1,
         "counted_in_steps": budget.seconds is None,
         "epochs": round(state.tokens / int(run.train.texts.lengths.sum()), 2),
         "minutes": round(budget.spent / 60, 1),

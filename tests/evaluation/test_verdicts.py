@@ -9,6 +9,7 @@ import pytest
 import hf_textvae
 from hf_textvae import Captioner, InputError
 from hf_textvae.evaluation import captions
+from hf_textvae.evaluation.verdict import judge
 from hf_textvae.inference.decoding import Candidate
 from hf_textvae.training.settings import Settings
 from hf_textvae_cli.parser import build_parser
@@ -52,6 +53,19 @@ def test_a_good_model_is_healthy_and_its_figures_repeat(vae):
     assert all(
         part in figures["protocol"] for part in ("upper bound, 4 samples", "N(0, I)", "tokenizer bpe", "data 200 texts")
     )
+
+
+def test_a_wide_ratio_of_two_small_losses_is_not_overfitting():
+    """The figures of a translator whose held-out loss was still falling."""
+    figures = {"task": "caption", "nll": 1.51, "texts": 1, "tokens": 1, "source_gain": 66.2}
+    run = {
+        "held_out_per_token": {"loss": 1.51, "best_nll": 1.51},
+        "unigram_per_token": 5.79,
+        "bigram_per_token": 3.76,
+        "training_per_token": 0.82,
+    }
+    assert judge(figures, run, 0)["verdict"] == "healthy"
+    assert judge(figures, run | {"rise_above_best": 0.1}, 0)["verdict"] == "overfitted"
 
 
 def test_other_data_is_not_taken_for_a_fault_of_training(vae):
