@@ -1,5 +1,6 @@
 """The commands that answer for each input. They work in chunks, and their files keep the user's columns and order."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -14,7 +15,7 @@ from hf_textvae.data.tokens import chunked
 from hf_textvae.data.writing import FORMATS, output_format, write_array, write_rows
 from hf_textvae.inference.decoding import seeded
 from hf_textvae.modeling.errors import BadItem
-from hf_textvae.progress import Progress, say
+from hf_textvae.progress import Progress, quietly, say
 
 from .inputs import Inputs, Item, image_inputs, text_inputs
 
@@ -68,7 +69,8 @@ def _answer(
                         else item.fields | {names[name]: result[name] for name in columns}
                     )
 
-    write_rows(rows(), [*inputs.columns, *names.values()], plain, kind, args.out, args.overwrite)
+    with quietly(args.out is None and sys.stdout.isatty()):  # a bar would be drawn through the results
+        write_rows(rows(), [*inputs.columns, *names.values()], plain, kind, args.out, args.overwrite)
 
 
 def embed(args: Namespace) -> None:
@@ -128,7 +130,7 @@ def edit(args: Namespace) -> None:
             for result in edits
         ]
 
-    _answer(args, vae, work, ["edited", "changed", "move", "wording_kept"], ["edited"])
+    _answer(args, vae, work, ["edited", "changed", "move", "wording_kept"], ["edited"], 256)
     say(
         f"By the model's own probe, {totals[1]:.0f} of {totals[0]:.0f} now read as {args.to}; "
         f"{totals[2] / totals[0]:.0%} of the wording is kept."

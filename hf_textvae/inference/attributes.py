@@ -1,6 +1,8 @@
 """A named attribute: a small network that reads its value from a latent, and whose slope says which way to move."""
 
 import base64
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,14 +16,14 @@ from ..modeling.errors import InputError
 
 FEWEST_PER_VALUE = 5
 MOST_VALUES = 100
-PROBE_WIDTH = 64
-PROBE_STEPS = 600
-PROBE_NOISE = 0.3  # of the codes' spread; it smooths the slope
+PROBE_WIDTH = 128
+PROBE_STEPS = 1500
+PROBE_NOISE = 0.5  # of the codes' spread; it smooths the slope
 
 
-def _probe(latent_size: int, values: int) -> nn.Sequential:
+def _probe(latent_size: int, width: int, values: int) -> nn.Sequential:
     # Not linear: "was" to "is" and "loved" to "loves" need not be the same direction.
-    return nn.Sequential(nn.Linear(latent_size, PROBE_WIDTH), nn.GELU(), nn.Linear(PROBE_WIDTH, values))
+    return nn.Sequential(nn.Linear(latent_size, width), nn.GELU(), nn.Linear(width, values))
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Attribute:
     def fit(cls, name: str, means: Tensor, labels: np.ndarray) -> "Attribute":
         """Every value is drawn equally often, however rare it is."""
         values, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
-        probe, targets = _probe(means.shape[1], len(values)), torch.from_numpy(classes)
+        probe, targets = _probe(means.shape[1], PROBE_WIDTH, len(values)), torch.from_numpy(classes)
         optimizer = torch.optim.AdamW(probe.parameters(), weight_decay=0.05, fused=True)
         noise = PROBE_NOISE * means.std(0)
         draws = torch.multinomial(torch.from_numpy(1 / counts)[targets], PROBE_STEPS * 256, replacement=True)
@@ -61,9 +63,10 @@ class Attribute:
             problem = "Name the attribute" if name is None else f"There is no attribute {name!r}"
             raise InputError(f"{problem}. This model has: {', '.join(map(repr, known))}.")
         saved = known[name]
+        weights = safetensors.torch.load(base64.b64decode(saved["probe"]))
         with torch.device("meta"):
-            probe = _probe(model.config.latent_size, len(saved["values"]))
-        probe.load_state_dict(safetensors.torch.load(base64.b64decode(saved["probe"])), assign=True)
+            probe = _probe(model.config.latent_size, len(weights["0.bias"]), len(saved["values"]))
+        probe.load_state_dict(weights, assign=True)
         return cls(str(name), saved["values"], probe.requires_grad_(False), saved["radius"], saved["report"])
 
     def store(self, model: Any) -> None:
@@ -92,15 +95,16 @@ class Attribute:
         return F.normalize(torch.autograd.grad(odds.sum(), latents)[0], dim=1)
 
 
-def check_labels(name: str, labels: np.ndarray) -> None:
-    values, counts = np.unique(labels, return_counts=True)
-    if not 2 <= len(values) <= MOST_VALUES:
+def check_labels(name: str, labels: Iterable[str | None]) -> None:
+    counts = Counter(str(label) for label in labels if label)
+    if not 2 <= len(counts) <= MOST_VALUES:
         raise InputError(
-            f"The attribute {name!r} has {len(values)} different values; it needs from 2 to {MOST_VALUES}. "
+            f"The attribute {name!r} has {len(counts)} different values; it needs from 2 to {MOST_VALUES}. "
             "Use a column of classes."
         )
-    if counts.min() < FEWEST_PER_VALUE:
+    rarest, count = counts.most_common()[-1]
+    if count < FEWEST_PER_VALUE:
         raise InputError(
-            f"The value {str(values[counts.argmin()])!r} of {name!r} has {counts.min()} texts, and each needs "
-            f"{FEWEST_PER_VALUE}. Add more, or merge or remove rare values."
+            f"The value {rarest!r} of {name!r} has {count} texts, and each needs {FEWEST_PER_VALUE}. "
+            "Add more, or merge or remove rare values."
         )

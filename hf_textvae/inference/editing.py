@@ -8,18 +8,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.tokens import Batch, Examples, TokenRows
+from ..data.tokens import Batch, Examples, TokenRows, chunked
 from ..modeling.errors import InputError
 from ..progress import Progress
 from .attributes import Attribute, check_labels
-from .decoding import ROWS_AT_ONCE, decode_latents, room_to_rewrite, search_options, seeded, to_texts
-from .scoring import posteriors
+from .decoding import decode_latents, search_options, seeded, to_texts
+from .scoring import posteriors, text_losses
 
 STRIDE = 0.055  # in lengths of a code
-STRIDES_BEFORE_EACH_TRY = (2, 2, 2, 2, 2, 2, 4, 4, 4)
-PULLS = (4.0, 2.0)  # towards the source's word order, in nats
-WORD_PULL = 2.0  # towards its words
+STRIDES_BEFORE_EACH_TRY = (2, 3, 3, 4, 6, 8)
+BEAMS = 6  # every one is a candidate
+PULLS = (1.5, 0.0)  # towards the source's words, in nats; twice as much again towards their order
+AWKWARD = 4.0  # nats that a text may cost the decoder above its source
+PRICE_OF_A_NAT = 0.04  # as a share of the wording
 CONFIDENCE = 0.8
+TEXTS_AT_ONCE = 64
 HELD_OUT_TEXTS = 200
 
 
@@ -36,11 +39,15 @@ def wording_kept(before: str, after: str) -> float:
     return SequenceMatcher(None, before.split(), after.split(), autojunk=False).ratio()
 
 
-def embed_written(model: Any, tokenizer: Any, texts: list[str]) -> Tensor:
-    """The means of the model's own output, which may run past the length that it can take in."""
+def _as_examples(model: Any, tokenizer: Any, texts: list[str]) -> Examples:
+    """The model's own output, which may run past the length that it can take in."""
     rows = TokenRows.encode(texts, tokenizer)
     rows.lengths = rows.lengths.clip(max=model.config.encoder.max_position_embeddings)
-    return posteriors(model, Examples(rows)).mean
+    return Examples(rows)
+
+
+def embed_written(model: Any, tokenizer: Any, texts: list[str]) -> Tensor:
+    return posteriors(model, _as_examples(model, tokenizer, texts)).mean
 
 
 @dataclass
@@ -55,7 +62,7 @@ class KeepWording:
         following = self.source.targets.clamp(min=0)  # padding becomes the start token, which is always used
         unused = (following[:, :, None] != written[:, None, :]).all(2)
         comes_next = self.source.input_ids == written[:, -1:]
-        bonus = unused * (self.pull * comes_next + WORD_PULL * (following != self.eos_id))
+        bonus = self.pull * unused * (2 * comes_next + (following != self.eos_id))
         return scores + torch.zeros_like(scores).scatter_reduce_(1, following, bonus.to(scores), "amax")
 
 
@@ -71,59 +78,76 @@ def edit(
     """A text that has the `wanted` value already comes back as it is, and one that never gets there as its best try."""
     if not 0.5 <= confidence < 1:
         raise InputError(f"confidence is {confidence}; give a probability from 0.5 to below 1.")
-    order, edits = np.argsort(examples.texts.lengths, kind="stable"), {}
+    edits: dict[int, Edit] = {}
     with Progress("Editing", len(texts)) as progress:
-        for start in range(0, len(order), ROWS_AT_ONCE):
-            rows = order[start : start + ROWS_AT_ONCE]
-            found = _search(
-                model,
-                tokenizer,
-                attribute,
-                [texts[row] for row in rows],
-                examples.select(rows),
-                wanted[rows],
-                confidence,
+        for rows in chunked(np.argsort(examples.texts.lengths, kind="stable"), TEXTS_AT_ONCE):
+            own = [texts[row] for row in rows]
+            search = _Search(
+                model, tokenizer, attribute, own, examples.select(np.array(rows)), wanted[rows], confidence
             )
-            edits |= dict(zip(rows, found, strict=True))
+            edits |= dict(zip(rows, search.run(), strict=True))
             progress.advance(len(rows))
     return [edits[row] for row in range(len(texts))]
 
 
-def _search(
-    model: Any,
-    tokenizer: Any,
-    attribute: Attribute,
-    texts: list[str],
-    examples: Examples,
-    wanted: np.ndarray,
-    confidence: float,
-) -> list[Edit]:
-    """Climb the probe's slope, decoding and reading back on the way. Under each pull, stop at the first success."""
-    latents = posteriors(model, examples).mean
-    best: dict[int, tuple[float, Edit]] = {}
-    searching = np.ones((len(PULLS), len(texts)), bool)
+@dataclass
+class _Search:
+    """Climbs the probe's slope, decoding and reading back on the way. Each pull stops at its first success."""
 
-    def weigh(row: int, text: str, chances: np.ndarray, move: float) -> bool:
-        chance, kept = chances[wanted[row]], wording_kept(texts[row], text)
-        merit = 1 + kept if chance >= confidence else chance  # among successes, the most wording kept
-        if row not in best or (text and merit > best[row][0]):
-            best[row] = merit, Edit(text, bool(chances.argmax() == wanted[row]), round(move, 3), kept)
-        return bool(text and chance >= confidence)
+    model: Any
+    tokenizer: Any
+    attribute: Attribute
+    texts: list[str]
+    examples: Examples
+    wanted: np.ndarray
+    confidence: float
 
-    for row, chances in enumerate(attribute.probabilities(latents)):
-        searching[:, row] = not weigh(row, texts[row], chances, 0.0)
-    options, move = search_options(max_new_tokens=room_to_rewrite(model, examples.texts.lengths)), 0.0
-    for strides in STRIDES_BEFORE_EACH_TRY:
-        for _ in range(strides):
-            latents = latents + STRIDE * attribute.radius * attribute.uphill(latents, torch.from_numpy(wanted))
-            move += STRIDE
-        for pull, unsolved in zip(PULLS, searching, strict=True):
-            if len(rows := np.flatnonzero(unsolved)):
-                keep = KeepWording(examples.batch(rows, model.device), tokenizer.eos_token_id, pull)
-                tries = to_texts(tokenizer, model.generate(latents=latents[rows], logits_processor=[keep], **options))
-                readings = attribute.probabilities(embed_written(model, tokenizer, tries))
-                unsolved[rows] = [not weigh(*attempt, move) for attempt in zip(rows, tries, readings, strict=True)]
-    return [best[row][1] for row in range(len(texts))]
+    def run(self) -> list[Edit]:
+        self.best: dict[int, tuple[tuple[bool, float], Edit]] = {}
+        self.source_costs = self._costs(self.examples)
+        latents, move = posteriors(self.model, self.examples).mean, 0.0
+        searching = [self._unsolved(np.arange(len(self.texts)), self.texts, move)] * len(PULLS)
+        for strides in STRIDES_BEFORE_EACH_TRY:
+            for _ in range(strides):
+                latents += (
+                    STRIDE * self.attribute.radius * self.attribute.uphill(latents, torch.from_numpy(self.wanted))
+                )
+                move += STRIDE
+            searching = [
+                self._unsolved(rows.repeat(BEAMS), self._write(latents, rows, pull), move) if len(rows) else rows
+                for pull, rows in zip(PULLS, searching, strict=True)
+            ]
+        return [self.best[row][1] for row in range(len(self.texts))]
+
+    def _write(self, latents: Tensor, rows: np.ndarray, pull: float) -> list[str]:
+        keep = KeepWording(
+            self.examples.batch(rows.repeat(BEAMS), self.model.device), self.tokenizer.eos_token_id, pull
+        )
+        limit = int(1.25 * self.examples.texts.lengths[rows].max()) + 6
+        options = search_options(BEAMS, num_return_sequences=BEAMS, max_new_tokens=limit, length_penalty=0.0)
+        return to_texts(
+            self.tokenizer,
+            self.model.generate(latents=latents[rows], logits_processor=[keep] if pull else [], **options),
+        )
+
+    def _costs(self, examples: Examples) -> np.ndarray:
+        """Nats under the decoder told no code, if it was trained for that."""
+        return text_losses(self.model, examples) if self.model.config.no_code_share else np.zeros(len(examples))
+
+    def _unsolved(self, rows: np.ndarray, tries: list[str], move: float) -> np.ndarray:
+        """Keep each row's best try, and return the rows for which none of these succeeded."""
+        written = _as_examples(self.model, self.tokenizer, tries)
+        readings = self.attribute.probabilities(posteriors(self.model, written).mean)
+        excesses = (self._costs(written) - self.source_costs[rows]).clip(min=0)
+        solved = []
+        for row, text, chances, excess in zip(rows, tries, readings, excesses, strict=True):
+            chance, kept = chances[self.wanted[row]], wording_kept(self.texts[row], text)
+            succeeds = bool(text and chance >= self.confidence and excess <= AWKWARD)
+            merit = (succeeds, (kept if succeeds else chance) - PRICE_OF_A_NAT * excess)
+            if row not in self.best or (text and merit > self.best[row][0]):
+                self.best[row] = merit, Edit(text, bool(chances.argmax() == self.wanted[row]), round(move, 3), kept)
+            solved += [row] * succeeds
+        return np.setdiff1d(rows, solved)
 
 
 def fit_attribute(

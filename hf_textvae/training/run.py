@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from accelerate import Accelerator
 from accelerate.tracking import get_available_trackers
 from accelerate.utils import broadcast_object_list
@@ -57,9 +56,7 @@ def run_training(
         _claim(accelerator, folder, resume, overwrite, held)
         corpus = read_corpus(data, validation, settings)
         if corpus.train.table.label_column and settings.task == "vae":
-            check_labels(
-                corpus.train.table.label_column, np.array([label for label in corpus.train.values("label") if label])
-            )
+            check_labels(corpus.train.table.label_column, corpus.train.values("label"))
         identity = _identity(settings, corpus, accelerator.num_processes)
         tensors, saved = folder.load_checkpoint() if resume else ({}, {})
         if resume:
