@@ -65,7 +65,8 @@ def demo(args: Namespace) -> None:
     vae = TextVAE.from_pretrained(out)
     seen = {review["text"] for review in reviews}
     fresh = [review for review in grammar.generate(200, seed=1) if review.text not in seen]
-    texts = [review.text for review in fresh[:3]]
+    unseen = [review.text for review in fresh]
+    texts = unseen[:3]
     negative = [review.text for review in fresh if review.sentiment == "negative"][:2]
 
     def pairs(before: list[str], after: list[str]) -> list[str]:
@@ -74,7 +75,7 @@ def demo(args: Namespace) -> None:
     sections = {
         "Samples": vae.sample(5, seed=0),
         "Reconstructions of unseen sentences": pairs(texts, vae.reconstruct(texts)),
-        "An interpolation": vae.interpolate(texts[0], texts[1]),
+        "An interpolation": list(dict.fromkeys(vae.interpolate(texts[0], max(unseen[:20], key=len), steps=12))),
         "Edits, from negative to positive": pairs(negative, vae.edit(negative, "sentiment", to="positive")),
     }
     print(f"The corpus is synthetic: reviews drawn from a built-in grammar. It is in {corpus}.")

@@ -192,7 +192,7 @@ def sample_with_value(
     index, kept = attribute.index(value), list[str]()
     for _ in range(30):
         needed = count - len(kept) + 16
-        draws = model.prior.sample(2 * len(attribute.values) * needed).float().cpu()
+        draws = model.prior.sample(2 * len(attribute.values) * needed, model.config.prior_spread).float().cpu()
         likeliest = np.sort(np.argsort(-attribute.probabilities(draws)[:, index])[: 2 * needed])
         texts = decode_latents(model, tokenizer, draws[likeliest], options)
         chances = attribute.probabilities(embed_written(model, tokenizer, texts))[:, index]

@@ -133,6 +133,7 @@ class TextVAEConfig(JoinedConfig):
 
     latent_size: int = 32
     prior_components: int = 1
+    prior_spread: float = 1.0  # of the draws that `generate` makes, as a share of each component's own
     kl_weight: float = 0.2  # at 1 a fresh decoder learns to ignore its code
     free_bits: float = 0.0  # nats per latent dimension that go unpunished
     input_noise: float = 0.0  # share of tokens hidden from the encoder

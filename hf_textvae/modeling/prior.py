@@ -25,10 +25,13 @@ class FittedPrior(nn.Module):
         init.zeros_(self.means)
         init.copy_(self.scales, torch.eye(self.means.shape[1]).expand_as(self.scales))
 
-    def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
-        """[count, latent]. Draws are made on the CPU, so a seed gives the same latents on any device."""
+    def sample(self, count: int, spread: float = 1.0, generator: torch.Generator | None = None) -> Tensor:
+        """[count, latent]. A `spread` below 1 keeps draws nearer the centres, where texts are more fluent.
+
+        Draws are made on the CPU, so a seed gives the same latents on any device.
+        """
         parts = torch.multinomial(self.log_weights.float().softmax(0).cpu(), count, True, generator=generator)
-        latents = torch.randn(count, self.means.shape[1], generator=generator).to(self.means)
+        latents = spread * torch.randn(count, self.means.shape[1], generator=generator).to(self.means)
         for part in parts.unique().tolist():
             rows = (parts == part).to(latents.device)
             latents[rows] = self.means[part] + latents[rows] @ self.scales[part].T

@@ -206,7 +206,7 @@ class TextVAEModel(JoinedModel):
         rows = prompts.repeat_interleave(torch.where(n_best, 1, returned))
         code = self.no_code.repeat(len(rows), 1)
         if empty.any():
-            code[empty[rows]] = self.to_code(self.prior.sample(int(empty[rows].sum())))
+            code[empty[rows]] = self.to_code(self.prior.sample(int(empty[rows].sum()), self.config.prior_spread))
         if not n_best.any():
             if generation_config is None or "num_return_sequences" in kwargs:
                 kwargs["num_return_sequences"] = 1

@@ -24,7 +24,7 @@ class Axis:
         return round(self.start + (value - self.low) / ((self.high - self.low) or 1) * (self.end - self.start), 1)
 
     def ticks(self, least_step: float = 0.0) -> list[tuple[float, str]]:
-        rough = max((self.high - self.low) / 5, least_step, 1e-9)
+        rough = max((self.high - self.low) / 6, least_step, 1e-9)
         power = 10 ** math.floor(math.log10(rough))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
         marks = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)

@@ -29,7 +29,9 @@ def vae_exhibits(model: Any, tokenizer: Any, findings: Findings) -> dict[str, An
     grid = decode_latents(model, tokenizer, latent_grid(GRID_SIDE), search_options()) if means.shape[1] == 2 else []
     return {
         "random_pairs": [pairs[row] for row in random.permutation(len(pairs))[:SHOWN]],
-        "worst_pairs": sorted(pairs, key=lambda pair: wording_kept(*pair))[:SHOWN],
+        "worst_pairs": sorted((pair for pair in pairs if pair[0] != pair[1]), key=lambda pair: wording_kept(*pair))[
+            :SHOWN
+        ],
         "paths": [
             {"start": findings.texts[start], "end": findings.texts[end], "steps": steps[7 * number : 7 * number + 7]}
             for number, (start, end) in enumerate(ends)

@@ -94,7 +94,7 @@ def set_regularisation(model: Any, chosen: Hyperparameters) -> None:
     if hasattr(encoder := getattr(model.config, "encoder", None), "word_dropout"):
         encoder.dropout = chosen.dropout  # type: ignore[union-attr]
     if isinstance(model, TextVAEModel):
-        for name in ("free_bits", "input_noise", "no_code_share", "mean_code_share"):
+        for name in ("free_bits", "input_noise", "no_code_share", "mean_code_share", "prior_spread"):
             setattr(model.config, name, getattr(chosen, name))
 
 

@@ -117,6 +117,7 @@ def choose(
         keep="best",
         latent_size=48,
         prior_components=int(np.clip(data.texts // 200, 1, 64)),
+        prior_spread=0.6,
         rate=default_rate(data.compressed_nats),
         kl_schedule="rate",
         kl_weight=1.0,

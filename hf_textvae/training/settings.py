@@ -46,6 +46,7 @@ class Hyperparameters:
     keep: str = field(metadata={"choices": ("best", "last")})
     latent_size: int = field(metadata=POSITIVE | VAE)
     prior_components: int = field(metadata=POSITIVE | VAE)
+    prior_spread: float = field(metadata=POSITIVE | VAE)
     rate: float = field(metadata=POSITIVE | VAE)
     kl_schedule: str = field(metadata={"choices": ("rate", "constant", "linear", "cyclical")} | VAE)
     kl_weight: float = field(metadata=NOT_NEGATIVE | VAE)

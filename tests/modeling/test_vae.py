@@ -179,6 +179,8 @@ def test_the_prior_fits_clusters_and_its_density_is_a_mixture():
     assert len(right) / 8000 == pytest.approx(0.25, abs=0.02)
     torch.testing.assert_close(right.mean(0), centres[1], atol=0.1, rtol=0)
     torch.testing.assert_close(right.var(0), torch.ones(2), atol=0.12, rtol=0)  # the means' spread plus each code's own
+    narrow = prior.sample(8000, spread=0.5)
+    torch.testing.assert_close(narrow[narrow[:, 0] > 0].var(0), torch.full((2,), 0.25), atol=0.04, rtol=0)
     plain = MixtureSameFamily(
         Categorical(logits=prior.log_weights), MultivariateNormal(prior.means, scale_tril=prior.scales)
     )
