@@ -11,6 +11,7 @@ from accelerate.tracking import get_available_trackers
 from accelerate.utils import broadcast_object_list
 
 from ..inference.attributes import check_labels
+from ..modeling.configuration import FORMAT_VERSION
 from ..modeling.errors import InputError
 from ..progress import clock, quietly, say
 from .budget import Budget
@@ -119,7 +120,7 @@ def _identity(settings: Settings, corpus: Corpus, processes: int) -> dict[str, A
     """All that must be the same for a run to continue."""
     decisive = ("task", "minutes", "epochs", "steps", "seed", "encoder", "init")
     options = {name: getattr(settings, name) for name in decisive} | settings.overrides
-    return {"the data": corpus.fingerprint, "the number of processes": processes} | {
+    return {"the data": corpus.fingerprint, "the number of processes": processes, "format_version": FORMAT_VERSION} | {
         flag(name): value for name, value in options.items()
     }
 
