@@ -2,4 +2,5 @@
 minutes: 10
 rate: 56
 latent_size: 64
+mean_code_share: 0.3
 label_column: label

@@ -125,7 +125,7 @@ def choose(
         free_bits=0.0,
         input_noise=0.0,
         no_code_share=0.15,
-        mean_code_share=0.3 if given.get("kl_schedule", "rate") == "rate" else 0.0,
+        mean_code_share=0.45 if given.get("kl_schedule", "rate") == "rate" else 0.0,
         bridge="attention",
         grid_size=4,
     )

@@ -25,6 +25,8 @@ from .state import RunState
 
 GROUPS_PER_STEP = 3
 CHECKS = 20
+STEERED_FROM = 0.75  # held-out KL drifts from training KL as the learning rate dies away
+STEPS_BETWEEN_STEERS = 16
 MOST_BAD_STEPS = 10
 SAMPLED_UNTIL = 0.9  # the last steps use the full softmax, which is what the model is judged by
 
@@ -67,6 +69,8 @@ class Loop:
                     self.accelerator.log(
                         {name: value for name, value in entry.items() if isinstance(value, float)}, state.step
                     )
+                elif state.progress > STEERED_FROM and state.step % STEPS_BETWEEN_STEERS == 0:
+                    self.monitor.steer(state)
                 if stop or state.progress >= 1 or time.monotonic() - last_saved >= settings.checkpoint_seconds:
                     if not state.bad_steps:
                         save()

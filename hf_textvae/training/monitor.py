@@ -69,6 +69,12 @@ class Monitor:
         model.train()
         return entry
 
+    def steer(self, state: RunState) -> None:
+        """Between checks, tell the controller the held-out KL alone, which takes only the encoder."""
+        if self.run.settings.task == "vae" and self.run.chosen.kl_schedule == "rate":
+            state.controller.observe_held_out(float(posteriors(self.run.model.eval(), self.examples).kl().mean()))
+            self.run.model.train()
+
     def _keep_if_best(self, state: RunState, entry: dict[str, Any]) -> None:
         best = state.best
         # Until some check is at the asked rate, the latest stands in.
