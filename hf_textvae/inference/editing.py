@@ -18,10 +18,10 @@ from .scoring import posteriors, text_losses
 STRIDE = 0.055  # in lengths of a code
 STRIDES_BEFORE_EACH_TRY = (2, 3, 3, 4, 6, 8)
 BEAMS = 6  # every one is a candidate
-PULLS = (1.5, 0.0)  # towards the source's words, in nats; twice as much again towards their order
+PULLS = (3.0, 1.5, 0.0)  # towards the source's words, in nats; twice as much again towards their order
 AWKWARD = 4.0  # nats that a text may cost the decoder above its source
 PRICE_OF_A_NAT = 0.04  # as a share of the wording
-CONFIDENCE = 0.8
+CONFIDENCE = 0.85
 TEXTS_AT_ONCE = 64
 HELD_OUT_TEXTS = 200
 

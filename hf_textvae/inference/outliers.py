@@ -29,9 +29,11 @@ def costs(model: Any, examples: Examples) -> np.ndarray:
     return text_losses(model, examples, codes.mean) + codes.kl().numpy()
 
 
-def _length_features(texts: list[str]) -> np.ndarray:
-    # Characters as well as words, for scripts without spaces.
-    return np.log([[np.e, len(text.split()), len(text)] for text in texts]).reshape(-1, 3)
+def _by_length(texts: list[str], nats: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Features of each length, and the log cost. A text longer than any calibrated one is scaled down to that size."""
+    sizes = np.array([[len(text.split()), len(text)] for text in texts]).reshape(-1, 2)  # some scripts have no spaces
+    shrink = np.minimum(longest / sizes[:, 1], 1)
+    return np.column_stack([np.ones(len(texts)), np.sqrt(sizes * shrink[:, None])]), np.log1p(nats * shrink)
 
 
 @dataclass(frozen=True)
@@ -41,16 +43,18 @@ class Calibration:
     centre: list[float]
     spread: list[float]
     least_spread: float
+    longest: int  # in characters
     shares: list[float]  # falling
     scores: list[float]  # exceeded by those shares
 
     @classmethod
     def fit(cls, texts: list[str], nats: np.ndarray) -> "Calibration":
-        features, logs = _length_features(texts), np.log1p(nats)
+        longest = max(map(len, texts))
+        features, logs = _by_length(texts, nats, longest)
         centre = np.linalg.lstsq(features, logs)[0]
         deviations = np.abs(logs - features @ centre)
         spread = np.linalg.lstsq(features, deviations)[0]
-        fitted = (centre.tolist(), spread.tolist(), float(0.3 * deviations.mean() + 1e-6))
+        fitted = (centre.tolist(), spread.tolist(), float(0.3 * deviations.mean() + 1e-6), longest)
         shares = np.geomspace(len(texts), 1, LEVELS) / (len(texts) + 1)
         scores = np.quantile(cls(*fitted, [], []).score(texts, nats), 1 - shares, method="weibull")
         return cls(*fitted, shares.tolist(), scores.tolist())
@@ -65,9 +69,9 @@ class Calibration:
 
     def score(self, texts: list[str], nats: np.ndarray) -> np.ndarray:
         """Roughly standard deviations above the usual cost of a text of that length."""
-        features = _length_features(texts)
+        features, logs = _by_length(texts, nats, self.longest)
         deviation = np.sqrt(np.pi / 2) * np.maximum(features @ self.spread, self.least_spread)
-        return np.asarray((np.log1p(nats) - features @ self.centre) / deviation)
+        return np.asarray((logs - features @ self.centre) / deviation)
 
     def p_values(self, scores: np.ndarray) -> np.ndarray:
         return np.exp(np.interp(scores, self.scores, np.log(self.shares), left=0.0))

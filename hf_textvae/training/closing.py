@@ -87,7 +87,7 @@ def _fit_latent_tools(run: Prepared, tokens: float) -> None:
             texts,
             run.train.select(rows),
             labels[rows],
-            min(200, len(rows) // 400 + 10),
+            min(200, len(rows) // 500 + 10),
         )
 
 

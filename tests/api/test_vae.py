@@ -121,6 +121,7 @@ def test_false_alarms_come_at_the_asked_rate_and_outliers_are_found(vae):
         assert rate / 2 < len(vae.outliers(ordinary, rate)) / 3000 < rate * 2
     (found,) = vae.outliers(["the soup was very good .", "the soup was very Zürich ."])
     assert (found.index, found.surprising_words[0]) == (1, "Zürich") and found.p_value < 0.01
+    assert vae.outliers("zebra quantum " * 30), "far longer than any calibrated text"
     assert abs(vae.score(ordinary).mean()) < 0.1
 
 
