@@ -11,6 +11,7 @@ from .settings import DEFAULT_MINUTES, Settings
 
 CLOSING_SHARE = 0.07
 CLOSING_SECONDS = (4.0, 30.0)
+ATTRIBUTE_SECONDS = 8.0  # more, to fit an attribute and try it out
 PREPARATION_SHARE = 0.8  # beyond this there would be too little left to train in
 
 
@@ -21,6 +22,7 @@ class Budget:
         self._is_default = settings.minutes is None
         self._started = time.monotonic() if started is None else started
         self._resumed = False
+        self._extra = ATTRIBUTE_SECONDS if settings.reading.label_column and settings.task == "vae" else 0.0
 
     def resume(self, spent: float, seconds: float | None) -> None:
         """Take up the clock of an interrupted run."""
@@ -35,7 +37,8 @@ class Budget:
     def closing_seconds(self) -> float:
         if self.seconds is None:
             return CLOSING_SECONDS[1]
-        return min(max(CLOSING_SHARE * self.seconds, CLOSING_SECONDS[0]), CLOSING_SECONDS[1], self.seconds / 4)
+        usual = min(max(CLOSING_SHARE * self.seconds, CLOSING_SECONDS[0]), CLOSING_SECONDS[1])
+        return min(usual + self._extra, self.seconds / 4)
 
     @property
     def training_seconds_left(self) -> float:
