@@ -1,4 +1,4 @@
-"""The one reader: any form of data becomes a memory-mapped table of texts, with an account of what was skipped."""
+"""The one reader: any form of data becomes a table of texts on disk, with an account of what was skipped."""
 
 import json
 import tempfile
@@ -11,9 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from datasets import Dataset
 
 from ..modeling.errors import InputError
 from .columns import (
@@ -51,17 +49,18 @@ class Table:
     skipped: Counter[str] = field(default_factory=Counter)
     first_skipped: dict[str, int] = field(default_factory=dict)  # the first line for each reason
     uncaptioned: list[str] = field(default_factory=list)
-    dataset: Dataset = field(init=False)
+    file: str = field(init=False)  # an Arrow stream
+    _length: int = field(init=False, default=0)
     _folder: tempfile.TemporaryDirectory[str] = field(init=False, repr=False)
 
     def __len__(self) -> int:
-        return len(self.dataset)
+        return self._length
 
     def values(self, column: str, rows: np.ndarray | None = None) -> Iterator[Any]:
         """A column's values, at `rows` if given, which must rise."""
         start = 0
         # Through a buffer: every page touched in the map would count towards the process's memory.
-        with pa.OSFile(self.dataset.cache_files[0]["filename"]) as file:
+        with pa.OSFile(self.file) as file:
             for chunk in (batch[column] for batch in pa.ipc.open_stream(file)):
                 if rows is None:
                     yield from chunk.to_pylist()
@@ -225,6 +224,8 @@ def _cell(fields: dict[str, Any], column: str) -> Any:
 
 def _as_text(value: Any, table: Table, line: int, is_path: bool = False) -> str:
     if not isinstance(value, str):
+        import pandas as pd  # slow to import, and files of text never need it
+
         if not (value is None or isinstance(value, Path) or pd.api.types.is_scalar(value)) or isinstance(value, bytes):
             raise InputError(f"{table.name}, line {line}: found a {type(value).__name__} where a text belongs.")
         value = "" if pd.isna(value) else str(value)
@@ -240,6 +241,10 @@ def _as_text(value: Any, table: Table, line: int, is_path: bool = False) -> str:
 
 def as_label(value: Any) -> str:
     """Empty if missing. 1 and 1.0 are one label, since a column with gaps turns whole numbers into floats."""
+    if isinstance(value, str):
+        return value.strip()
+    import pandas as pd
+
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
@@ -252,8 +257,8 @@ def tidy(text: str) -> str:
 
 def _store(table: Table, rows: Iterator[tuple[Any, ...]]) -> None:
     table._folder = tempfile.TemporaryDirectory(prefix="textvae-", ignore_cleanup_errors=True)
-    path = str(Path(table._folder.name) / "table.arrow")
-    with pa.OSFile(path, "wb") as file, pa.ipc.new_stream(file, SCHEMA) as writer:
+    table.file = str(Path(table._folder.name) / "table.arrow")
+    with pa.OSFile(table.file, "wb") as file, pa.ipc.new_stream(file, SCHEMA) as writer:
         for chunk in chunked(rows, 4096):
             writer.write_batch(pa.record_batch(list(zip(*chunk, strict=True)), schema=SCHEMA))
-    table.dataset = Dataset.from_file(path)
+            table._length += len(chunk)

@@ -81,7 +81,7 @@ def decode_sources(
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             inputs = {name: part.to(model.device) for name, part in sources.inputs(rows).items()}
-            output = model.generate(**inputs, **options, return_dict_in_generate=True, output_scores=beams > 1)
+            output = model.generate(**inputs, **options, return_dict_in_generate=True, with_scores=beams > 1)
             scores = output.sequences_scores.tolist() if beams > 1 else [np.nan] * len(output.sequences)
             for row, text, score in zip(
                 rows.repeat(returned), to_texts(tokenizer, output.sequences), scores, strict=True

@@ -59,11 +59,16 @@ class KeepWording:
     pull: float
 
     def __call__(self, written: Tensor, scores: Tensor) -> Tensor:
-        following = self.source.targets.clamp(min=0)  # padding becomes the start token, which is always used
-        unused = (following[:, :, None] != written[:, None, :]).all(2)
-        comes_next = self.source.input_ids == written[:, -1:]
+        inputs = torch.arange(len(self.source.targets), device=scores.device)
+        return self.for_inputs(written, scores.clone(), inputs.repeat_interleave(len(scores) // len(inputs)))
+
+    def for_inputs(self, written: Tensor, scores: Tensor, inputs: Tensor) -> Tensor:
+        """In place, for a search that drops rows: `inputs` names the source of each."""
+        following = self.source.targets[inputs].clamp(min=0)
+        unused = (following[:, :, None] != written[:, None, 1:]).all(2) & (self.source.targets[inputs] >= 0)
+        comes_next = self.source.input_ids[inputs] == written[:, -1:]
         bonus = self.pull * unused * (2 * comes_next + (following != self.eos_id))
-        return scores + torch.zeros_like(scores).scatter_reduce_(1, following, bonus.to(scores), "amax")
+        return scores.scatter_reduce_(1, following, scores.gather(1, following) + bonus.to(scores), "amax")
 
 
 def edit(
@@ -120,9 +125,7 @@ class _Search:
         return [self.best[row][1] for row in range(len(self.texts))]
 
     def _write(self, latents: Tensor, rows: np.ndarray, pull: float) -> list[str]:
-        keep = KeepWording(
-            self.examples.batch(rows.repeat(BEAMS), self.model.device), self.tokenizer.eos_token_id, pull
-        )
+        keep = KeepWording(self.examples.batch(rows, self.model.device), self.tokenizer.eos_token_id, pull)
         limit = int(1.25 * self.examples.texts.lengths[rows].max()) + 6
         options = search_options(BEAMS, num_return_sequences=BEAMS, max_new_tokens=limit, length_penalty=0.0)
         return to_texts(

@@ -34,7 +34,7 @@ class CaptionPipeline(Pipeline):
     def _forward(self, inputs: dict[str, Any], **options: Any) -> dict[str, Any]:
         options = self._prepare_generate_kwargs(options)
         beams = options.get("num_beams") or self.model.generation_config.num_beams or 1
-        output = self.model.generate(**inputs, **options, return_dict_in_generate=True, output_scores=beams > 1)
+        output = self.model.generate(**inputs, **options, return_dict_in_generate=True, with_scores=beams > 1)
         rows = len(inputs[self.model.main_input_name])
         # The pipeline splits a batch along the first axis, so that axis must count inputs.
         results = {"sequences": output.sequences.unflatten(0, (rows, -1))}

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from transformers import Cache, DynamicCache, EncoderDecoderCache
+from transformers import Cache
 from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 from transformers.utils import can_return_tuple
 
@@ -113,7 +113,7 @@ class CaptionerModel(JoinedModel):
                 raise InputError("Give `labels` or `decoder_input_ids`; to write a text, call `generate`.")
             decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
         if use_cache and cache is None:
-            cache = EncoderDecoderCache(DynamicCache(config=self.config), DynamicCache(config=self.config))
+            cache = self.new_cache()
         attentions: list[Tensor] | None = [] if output_attentions else None
         hidden = self.decoder.hidden_states(
             decoder_input_ids, decoder_attention_mask, cache=cache, cross_attentions=attentions, **self._told(source)
@@ -124,9 +124,20 @@ class CaptionerModel(JoinedModel):
             loss=loss, logits=logits, cache=cache, cross_attentions=tuple(attentions) if attentions else None
         )
 
+    def take_prompts(self, options: dict[str, Any]) -> tuple[Tensor | None, Tensor | None, dict[str, Tensor]]:
+        told = {name: part for name, part in self._told(options.pop("encoder_outputs")).items() if part is not None}
+        prompts, mask = options.pop("decoder_input_ids", None), options.pop("decoder_attention_mask", None)
+        start, source = options.get("decoder_start_token_id"), next(iter(told.values()))
+        if not isinstance(start, int):
+            return None, None, {}
+        if prompts is None:
+            return torch.full((len(source), 1), start, device=source.device), mask, told
+        # The stock loop puts a start token before prompts that all lack one.
+        return prompts if len(prompts) == len(source) and (prompts[:, :1] == start).any() else None, mask, told
+
     @torch.no_grad()
     def generate(self, inputs: Tensor | None = None, *args: Any, **kwargs: Any) -> Any:
-        """The stock `generate`, after one pass through the encoder and the bridge."""
+        """As in Transformers, after one pass through the encoder and the bridge."""
         names = ("input_ids", "attention_mask", "pixel_values", "features", "encoder_outputs")
         source = {name: kwargs.pop(name, None) for name in names}
         if inputs is not None:

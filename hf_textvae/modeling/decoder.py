@@ -5,17 +5,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import Cache, DynamicCache, GenerationMixin
+from transformers import Cache
 from transformers.modeling_outputs import CausalLMOutputWithPast
 from transformers.utils import can_return_tuple
 
 from .base import NativeModel
 from .configuration import DecoderConfig
+from .generation import SearchingGenerationMixin
 from .layers import Block, Context, TokenEmbedding, dropout, rotations
 from .losses import TeacherForced, next_token_targets, per_token, text_losses
 
 
-class DecoderForCausalLM(NativeModel, GenerationMixin):
+class DecoderForCausalLM(NativeModel, SearchingGenerationMixin):
     config: DecoderConfig
     _tied_weights_keys = {"lm_head.weight": "embed_tokens.weight"}
 
@@ -97,7 +98,7 @@ class DecoderForCausalLM(NativeModel, GenerationMixin):
     ) -> CausalLMOutputWithPast:
         """Next-token logits. `labels` are shifted here, as in any causal LM."""
         if use_cache and cache is None:
-            cache = DynamicCache(config=self.config)
+            cache = self.new_cache()
         logits = self.logits(self.hidden_states(input_ids, attention_mask, position_ids, cache), logits_to_keep)
         loss = None
         if labels is not None:

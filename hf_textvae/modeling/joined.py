@@ -1,15 +1,18 @@
 """What the VAE and the captioner share: an encoder joined to the decoder."""
 
-from torch import nn
-from transformers import AutoModel, GenerationConfig, GenerationMixin
+from typing import Any
+
+from torch import Tensor, nn
+from transformers import AutoModel, GenerationConfig
 
 from .base import NativeModel
 from .configuration import JoinedConfig, PixelEncoderConfig, TextEncoderConfig
 from .decoder import DecoderForCausalLM
 from .encoder import PixelEncoder, TextEncoder
+from .generation import SearchingGenerationMixin
 
 
-class JoinedModel(NativeModel, GenerationMixin):
+class JoinedModel(NativeModel, SearchingGenerationMixin):
     def __init__(self, config: JoinedConfig) -> None:
         super().__init__(config)
         if isinstance(config.encoder, TextEncoderConfig):
@@ -21,6 +24,10 @@ class JoinedModel(NativeModel, GenerationMixin):
             self.encoder = AutoModel.from_config(config.encoder).requires_grad_(False)
         self.decoder: DecoderForCausalLM = DecoderForCausalLM._from_config(config.decoder)
         self.generation_config = GenerationConfig.from_model_config(config)
+
+    def hidden_states(self, *args: Any, **kwargs: Any) -> Tensor:
+        """The input of the head; see the native decoder's."""
+        return self.decoder.hidden_states(*args, **kwargs)
 
     def get_input_embeddings(self) -> nn.Module:
         return self.decoder.embed_tokens

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import Cache, DynamicCache, GenerationConfig
+from transformers import Cache, GenerationConfig
 from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
 
@@ -151,7 +151,7 @@ class TextVAEModel(JoinedModel):
             if self.mean_comes_first and (cache is None or cache.get_seq_length() == 0):
                 posterior = self.encode(input_ids, attention_mask)
         if use_cache and cache is None:
-            cache = DynamicCache(config=self.config)
+            cache = self.new_cache()
         hidden = self.decoder.hidden_states(input_ids, attention_mask, position_ids, cache, code=code)
 
         fields: dict[str, Any] = {"logits": self.decoder.logits(hidden, logits_to_keep), "cache": cache}
@@ -173,7 +173,7 @@ class TextVAEModel(JoinedModel):
         attention_mask: Tensor | None = None,
         **kwargs: Any,
     ) -> Any:
-        """The stock `generate`, with a code chosen for each row.
+        """As in Transformers, with a code chosen for each row.
 
         Given `latents` steer; one latent or one prompt is shared by all rows of the other. Otherwise an empty prompt
         draws a latent from the fitted prior for each returned sequence, and any other prompt is continued with no code.

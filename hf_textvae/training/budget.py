@@ -21,17 +21,24 @@ class Budget:
         self.seconds = settings.seconds
         self._is_default = settings.minutes is None
         self._started = time.monotonic() if started is None else started
+        self._cpu_started = time.process_time() if started is None else 0.0  # a command counts its imports too
         self._resumed = False
         self._extra = ATTRIBUTE_SECONDS if settings.reading.label_column and settings.task == "vae" else 0.0
 
-    def resume(self, spent: float, seconds: float | None) -> None:
+    def resume(self, spent: float, cpu_spent: float, seconds: float | None) -> None:
         """Take up the clock of an interrupted run."""
         self._started -= spent
+        self._cpu_started -= cpu_spent
         self.seconds, self._resumed = seconds, True
 
     @property
     def spent(self) -> float:
         return time.monotonic() - self._started
+
+    @property
+    def cpu_spent(self) -> float:
+        """Seconds of processor time, added up over this process's threads."""
+        return time.process_time() - self._cpu_started
 
     @property
     def closing_seconds(self) -> float:

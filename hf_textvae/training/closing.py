@@ -113,6 +113,7 @@ def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tok
         "counted_in_steps": budget.seconds is None,
         "epochs": round(state.tokens / int(run.train.texts.lengths.sum()), 2),
         "minutes": round(budget.spent / 60, 1),
+        "cpu_minutes": round(budget.cpu_spent / 60, 1),
         "device": device if processes == 1 else f"{processes} x {device}",
         "training_texts": len(run.train),
         "columns": {name: value for name, value in columns.items() if value},

@@ -4,8 +4,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .negatives import Negatives
 
 CHUNK_LOGITS = 2**20  # on a CPU; small enough to stay in cache between the three multiplies
+FEWEST_ROWS = 192  # with fewer, a multiply waits for the weights to come from memory
 
 
 class _HeadLoss(torch.autograd.Function):
@@ -15,9 +19,10 @@ class _HeadLoss(torch.autograd.Function):
     def forward(
         context: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, smoothing: float
     ) -> tuple[Tensor, Tensor]:
-        hidden_grad, weight_grad, bias_grad = torch.empty_like(hidden), torch.zeros_like(weight), torch.zeros_like(bias)
+        hidden_grad, bias_grad = torch.empty_like(hidden), torch.zeros_like(bias)
+        weight_grad = torch.zeros_like(weight) if context.needs_input_grad[1] else None
         nll, smoothed = hidden.new_zeros(()), hidden.new_zeros(())
-        rows = max(CHUNK_LOGITS * (1 if hidden.is_cpu else 64) // len(weight), 64)
+        rows = max(CHUNK_LOGITS * (1 if hidden.is_cpu else 64) // len(weight), FEWEST_ROWS)
         for states, wanted, grad in zip(hidden.split(rows), targets.split(rows), hidden_grad.split(rows), strict=True):
             log_probs = torch.addmm(bias, states, weight.T).log_softmax(-1)
             nll -= log_probs.gather(1, wanted[:, None]).sum()
@@ -29,7 +34,8 @@ class _HeadLoss(torch.autograd.Function):
                 logit_grad -= smoothing / len(weight)
             logit_grad.scatter_add_(1, wanted[:, None], logit_grad.new_full((len(wanted), 1), smoothing - 1))
             torch.mm(logit_grad, weight, out=grad)
-            weight_grad.addmm_(logit_grad.T, states)
+            if weight_grad is not None:
+                weight_grad.addmm_(logit_grad.T, states)
             bias_grad += logit_grad.sum(0)
         context.save_for_backward(hidden_grad, weight_grad, bias_grad)
         context.mark_non_differentiable(nll)
@@ -37,25 +43,20 @@ class _HeadLoss(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        return *(grad * scale for grad in context.saved_tensors), None, None
+        return *(None if grad is None else grad * scale for grad in context.saved_tensors), None, None
 
 
 def head_loss(
-    head: nn.Linear, hidden: Tensor, targets: Tensor, smoothing: float = 0.0, negatives: int = 0
+    head: nn.Linear, hidden: Tensor, targets: Tensor, smoothing: float = 0.0, negatives: Negatives | None = None
 ) -> tuple[Tensor, Tensor]:
     """The summed training loss, and the plain cross-entropy for the log. `hidden` is [tokens, width].
 
-    With `negatives`, only the batch's own tokens and that many others are scored, the others standing for all the rest.
+    With `negatives`, only the batch's own tokens and a draw of others are scored, the others standing for all the rest.
     """
     weight: Tensor = head.weight
-    bias: Tensor = head.bias
-    if negatives:
-        own, places = targets.unique(return_inverse=True)
-        rest = len(weight) - len(own)
-        if rest > negatives:
-            others = torch.rand(len(weight), device=own.device).index_fill_(0, own, 2).topk(negatives, largest=False)
-            scored, targets = torch.cat([own, others.indices]), places
-            boost = torch.cat([bias.new_zeros(len(own)), bias.new_full((negatives,), rest / negatives).log()])
-            weight, bias = weight.index_select(0, scored), bias.index_select(0, scored) + boost
+    bias = weight.new_zeros(len(weight)) if head.bias is None else head.bias
+    if negatives is not None:
+        scored, targets, boost = negatives.draw(targets)
+        weight, bias = F.embedding(scored, weight, sparse=True), bias.index_select(0, scored) + boost
     with torch.autocast(hidden.device.type, enabled=False):
         return _HeadLoss.apply(hidden.float(), weight, bias, targets, smoothing)

@@ -17,7 +17,8 @@ from ..modeling.errors import InputError
 from ..progress import Progress
 from .budget import Budget
 from .monitor import Monitor
-from .objective import accumulate_gradients
+from .negatives import Negatives
+from .objective import accumulate_gradients, sparse_tables
 from .optimizer import build_optimizers, learning_rate_share
 from .preparation import Prepared
 from .rate import RateController, annealed_share
@@ -47,6 +48,9 @@ class Loop:
         self.most_steps = max(np.ceil(min(settings.steps or math.inf, epochs * self.steps_per_epoch)), 1)
         self.checks = int(np.clip(self.most_steps // 10, 1, CHECKS))
         self.monitor = Monitor(run)
+        self.negatives = None
+        if 0 < chosen.negatives < len(run.tokenizer):
+            self.negatives = Negatives.of(run.expected_tokens.to(accelerator.device), chosen.negatives)
 
     def train(self, save: Callable[[], None]) -> int | None:
         """Run to the end and return None, or save and return the number of the signal that asked for a stop."""
@@ -55,7 +59,12 @@ class Loop:
         began = last_saved = time.monotonic()
         progress_then, seconds_then = state.progress, state.training_seconds
         window = max(self.budget.training_seconds_left, 1e-3)
-        with Progress("Training", 1) as display, _caught_signals() as signals, torch.random.fork_rng():
+        with (
+            Progress("Training", 1) as display,
+            _caught_signals() as signals,
+            torch.random.fork_rng(),
+            sparse_tables(self.run.model),
+        ):
             while state.progress < 1:
                 self._step()
                 elapsed = time.monotonic() - began
@@ -95,7 +104,7 @@ class Loop:
         if run.settings.task == "vae":
             model.config.kl_weight = self._kl_weight()
         epoch, position = divmod(state.step, self.steps_per_epoch)
-        negatives = chosen.negatives if state.progress < SAMPLED_UNTIL else 0
+        negatives = self.negatives if state.progress < SAMPLED_UNTIL else None
         totals = accumulate_gradients(
             self.accelerator, model, run.train, self._plan(epoch)[position], chosen.label_smoothing, negatives
         )
@@ -108,7 +117,6 @@ class Loop:
             state.bad_steps = 0
         else:
             state.bad_steps += 1
-        model.zero_grad()
         state.step += 1
         state.tokens += totals.tokens
         if state.bad_steps >= min(MOST_BAD_STEPS, self.most_steps):

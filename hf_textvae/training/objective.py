@@ -1,5 +1,7 @@
 """The gradient of one step, for any of the models."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +12,21 @@ from accelerate import Accelerator
 from ..data.tokens import Examples
 from ..modeling.losses import IGNORED
 from .head_loss import head_loss
+from .negatives import Negatives
+
+
+@contextmanager
+def sparse_tables(model: Any) -> Iterator[None]:
+    """Or each use of an embedding table would fill a gradient as large as the table."""
+    tables = [module for module in model.modules() if isinstance(module, torch.nn.Embedding) and not module.sparse]
+    for table in tables:
+        table.sparse = True
+    try:
+        yield
+    finally:
+        for table in tables:
+            table.sparse = False
+        model.zero_grad()
 
 
 @dataclass
@@ -23,11 +40,19 @@ class StepTotals:
 
 
 def accumulate_gradients(
-    accelerator: Accelerator, model: Any, examples: Examples, groups: list[np.ndarray], smoothing: float, negatives: int
+    accelerator: Accelerator,
+    model: Any,
+    examples: Examples,
+    groups: list[np.ndarray],
+    smoothing: float = 0.0,
+    negatives: Negatives | None = None,
 ) -> StepTotals:
     """Leave in each parameter the gradient of the loss per token over all groups, whatever the number of processes."""
     tokens = int(sum(examples.texts.lengths[rows].sum() for rows in groups))
     sums = torch.zeros(2, device=accelerator.device)
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    for parameter in trained:  # dense, for the sparse gradients of the tables to be added to
+        parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad.zero_()
     for group in groups:
         if not len(rows := group[accelerator.process_index :: accelerator.num_processes]):
             continue
@@ -43,10 +68,6 @@ def accumulate_gradients(
             sums[1] += posterior.kl().sum().detach()
         accelerator.backward(loss / tokens)
 
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    for parameter in trained:
-        if parameter.grad is None:
-            parameter.grad = torch.zeros_like(parameter)
     if accelerator.num_processes > 1:
         # One sum a step. Unlike DistributedDataParallel, it lets a process sit out a group that is too small to share.
         parts = [sums, *(parameter.grad for parameter in trained)]

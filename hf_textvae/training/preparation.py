@@ -36,6 +36,14 @@ class Prepared:
     fixed_by_init: list[str]
 
     @property
+    def expected_tokens(self) -> Any:
+        import torch
+
+        from ..evaluation.counting import token_frequencies
+
+        return torch.from_numpy(token_frequencies(self.train.texts, len(self.tokenizer)))
+
+    @property
     def tokenizer(self) -> Any:
         return getattr(self.processor, "tokenizer", self.processor)
 

@@ -62,7 +62,7 @@ def run_training(
         tensors, saved = folder.load_checkpoint() if resume else ({}, {})
         if resume:
             _check_unchanged(saved["identity"], identity)
-            budget.resume(saved["spent"], saved["seconds"])
+            budget.resume(saved["spent"], saved.get("cpu_spent", 0.0), saved["seconds"])
         flops = nominal_flops(accelerator.device, accelerator.num_processes)
         with accelerator.main_process_first():  # the others then find the features in the cache
             run = prepare(corpus, settings, budget, flops, Hyperparameters(**saved["chosen"]) if resume else None)
@@ -157,7 +157,7 @@ def _train(loop: Loop, folder: RunFolder, identity: dict[str, Any]) -> None:
     def save() -> None:
         if accelerator.is_main_process:
             tensors, state = pack(loop.state, run.model, loop.optimizers)
-            times = {"spent": budget.spent, "seconds": budget.seconds}
+            times = {"spent": budget.spent, "cpu_spent": budget.cpu_spent, "seconds": budget.seconds}
             folder.save_checkpoint(
                 tensors, {"identity": identity, "chosen": asdict(run.chosen), "state": state, **times}
             )

@@ -26,7 +26,7 @@ def gradients():
     with patch.object(
         hf_textvae.Posterior, "sample", lambda self: self.mean + self.logvar
     ):  # each process has its own noise
-        accumulate_gradients(Accelerator(cpu=True), model, examples, [np.arange(5), np.array([5])], 0.0, 0)
+        accumulate_gradients(Accelerator(cpu=True), model, examples, [np.arange(5), np.array([5])])
     return {name: parameter.grad for name, parameter in model.named_parameters()}
 
 

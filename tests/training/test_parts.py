@@ -12,7 +12,8 @@ from hf_textvae.training import head_loss as head_module
 from hf_textvae.training.budget import Budget
 from hf_textvae.training.defaults import DataSize, choose
 from hf_textvae.training.head_loss import head_loss
-from hf_textvae.training.objective import accumulate_gradients
+from hf_textvae.training.negatives import Negatives
+from hf_textvae.training.objective import accumulate_gradients, sparse_tables
 from hf_textvae.training.optimizer import NEWTON_SCHULZ, orthogonalise
 from hf_textvae.training.rate import RateController, annealed_share
 from hf_textvae.training.settings import Settings
@@ -30,11 +31,18 @@ def test_the_chunked_head_equals_plain_cross_entropy(smoothing, monkeypatch):
     torch.testing.assert_close(torch.autograd.grad(loss / 3, inputs), torch.autograd.grad(plain / 3, inputs))
 
 
-def test_the_sampled_softmax_estimates_the_full_one():
-    head, hidden, targets = torch.nn.Linear(8, 500), torch.randn(40, 8), torch.randint(20, (40,))
-    draws = torch.stack([head_loss(head, hidden, targets, negatives=100)[1] for _ in range(50)])
-    assert draws.std() > 0
-    assert draws.mean().item() == pytest.approx(head_loss(head, hidden, targets)[1].item(), rel=0.003)
+def test_the_sampled_softmax_estimates_the_full_one_and_best_with_the_likely_tokens():
+    head, hidden, targets = torch.nn.Linear(8, 500), torch.randn(40, 8), torch.randint(450, 460, (40,))
+    head.bias.data = -torch.arange(1.0, 501).log()
+
+    def draws(probabilities):
+        negatives = Negatives.of(probabilities, 100)
+        assert negatives.chances.sum().item() == pytest.approx(100, abs=1)
+        return torch.stack([head_loss(head, hidden, targets, negatives=negatives)[1] for _ in range(50)])
+
+    likely, uniform = draws(head.bias.detach().softmax(0)), draws(torch.ones(500))
+    assert 0 < likely.std() < uniform.std() / 3
+    assert likely.mean().item() == pytest.approx(head_loss(head, hidden, targets)[1].item(), rel=0.003)
 
 
 @pytest.mark.parametrize("shape", [(16, 48), (48, 16), (16, 16)])
@@ -57,9 +65,12 @@ def test_the_loops_gradient_is_that_of_the_models_own_loss(monkeypatch):
     expected = [parameter.grad.clone() for parameter in model.parameters()]
     model.zero_grad()
     examples = Examples(TokenRows(np.concatenate(rows), np.array([0, 3, 5]), np.array([3, 2, 5]), EOS, PAD))
-    totals = accumulate_gradients(Accelerator(cpu=True), model, examples, [np.array([1, 0]), np.array([2])], 0.0, 0)
+    with sparse_tables(model):
+        totals = accumulate_gradients(Accelerator(cpu=True), model, examples, [np.array([1, 0]), np.array([2])])
+        found = [parameter.grad for parameter in model.parameters()]
     assert (totals.tokens, totals.texts) == (10, 3)
-    torch.testing.assert_close([parameter.grad for parameter in model.parameters()], expected, atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
+    assert not model.get_input_embeddings().sparse
 
 
 def test_the_controller_steers_held_out_kl_to_the_rate():

@@ -1,0 +1,95 @@
+"""`generate`, through our own search where that covers the options and through the stock loop where it does not."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import Cache, DynamicCache, EncoderDecoderCache, GenerationConfig, GenerationMixin
+from transformers.generation import utils as outputs
+
+from .search import Found, beam_search, single_search
+from .search_plan import SearchPlan, given_options, plan_search
+from .stepping import start_stepping
+
+
+class SearchingGenerationMixin(GenerationMixin):
+    """For a model with `hidden_states`, which reads tokens up to the head."""
+
+    def new_cache(self) -> Cache:
+        if self.config.is_encoder_decoder:
+            return EncoderDecoderCache(DynamicCache(config=self.config), DynamicCache(config=self.config))
+        return DynamicCache(config=self.config)
+
+    def take_prompts(self, options: dict[str, Any]) -> tuple[Tensor | None, Tensor | None, dict[str, Tensor]]:
+        """Remove from `options` the prompts, their mask, and what the decoder is told."""
+        prompts, mask = options.pop("input_ids", None), options.pop("attention_mask", None)
+        if prompts is not None and mask is None and (prompts == options.get("pad_token_id", -1)).any():
+            return None, None, {}  # which of them is padding is for the stock loop to guess
+        return prompts, mask, {"code": options.pop("code")} if "code" in options else {}
+
+    def generate(
+        self,
+        inputs: Tensor | None = None,
+        generation_config: GenerationConfig | None = None,
+        *more: Any,
+        stock_loop: bool = False,
+        with_scores: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """As in Transformers. `stock_loop` asks for its loop whatever the options.
+
+        `with_scores` asks beam search for `sequences_scores`. `output_scores` does too, but adds the scores of every
+        token at every step, which only the stock loop computes.
+        """
+        if with_scores:
+            kwargs["return_dict_in_generate"] = True
+        # Accelerate and peft change how a model runs by replacing these on the instance.
+        is_patched = "forward" in vars(self) or "prepare_inputs_for_generation" in vars(self)
+        if not (stock_loop or more or is_patched):
+            options = given_options(self.generation_config, generation_config) | kwargs
+            if inputs is not None:
+                options["input_ids"] = inputs
+            prompts, mask, told = self.take_prompts(options)
+            plan = plan_search(options, self.config.get_text_config(decoder=True).vocab_size)
+            if plan is not None and prompts is not None and _are_plain_prompts(prompts, mask):
+                return self._search(prompts.to(self.device), mask, told, plan)
+        if with_scores:
+            kwargs["output_scores"] = True
+        return super().generate(inputs, generation_config, *more, **kwargs)
+
+    def _search(self, prompts: Tensor, mask: Tensor | None, told: dict[str, Tensor], plan: SearchPlan) -> Any:
+        with torch.inference_mode():
+            mask = None if mask is None or mask.all() else mask.to(prompts.device, torch.bool)
+            search = beam_search if plan.beams > 1 else single_search
+            found = search(start_stepping(self, prompts, mask, told), prompts.long().cpu().numpy(), plan)
+        # The stock beam search takes a padding id of 0 for none.
+        filler = plan.pad_id if plan.pad_id or plan.beams == 1 else plan.end_ids[0]
+        sequences = _stacked([one.tokens for one in found], filler).to(prompts.device)
+        return self._as_output(sequences, found, plan) if plan.as_dict else sequences
+
+    def _as_output(self, sequences: Tensor, found: list[Found], plan: SearchPlan) -> Any:
+        paired = self.config.is_encoder_decoder
+        if plan.beams == 1:
+            return (outputs.GenerateEncoderDecoderOutput if paired else outputs.GenerateDecoderOnlyOutput)(sequences)
+        return (outputs.GenerateBeamEncoderDecoderOutput if paired else outputs.GenerateBeamDecoderOnlyOutput)(
+            sequences=sequences,
+            sequences_scores=torch.tensor([one.score for one in found], device=sequences.device),
+            beam_indices=_stacked([one.beams for one in found], -1).to(sequences.device, torch.int32),
+        )
+
+
+def _are_plain_prompts(prompts: Tensor, mask: Tensor | None) -> bool:
+    """A batch with something in it, padded on the left if at all."""
+    if prompts.ndim != 2 or not prompts.numel():
+        return False
+    return mask is None or (
+        mask.shape == prompts.shape and bool((mask[:, 1:] >= mask[:, :-1]).all() & mask[:, -1].all())
+    )
+
+
+def _stacked(rows: list[Any], filler: int) -> Tensor:
+    stacked = np.full((len(rows), max(map(len, rows))), filler)
+    for place, row in zip(stacked, rows, strict=True):
+        place[: len(row)] = row
+    return torch.from_numpy(stacked)

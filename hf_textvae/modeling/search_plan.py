@@ -1,0 +1,91 @@
+"""The options of `generate` that our own search covers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from transformers import GenerationConfig, NoRepeatNGramLogitsProcessor
+
+_STOCK_DEFAULTS = GenerationConfig._get_default_generation_params()
+_WITHOUT_EFFECT = ("transformers_version", "tokenizer", "bos_token_id", "decoder_start_token_id")
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    beams: int
+    returned: int
+    most_tokens: int
+    fewest_tokens: int
+    length_penalty: float
+    early_stopping: bool | str
+    samples: bool
+    temperature: float
+    top_k: int
+    top_p: float
+    end_ids: list[int]
+    pad_id: int
+    masks: list[Any]  # stock processors that only forbid tokens
+    steering: list[Any]  # processors with `for_inputs`, which may raise scores too
+    as_dict: bool
+
+
+def given_options(*configs: GenerationConfig | None) -> dict[str, Any]:
+    """What the configs set, the later over the earlier."""
+    return {
+        name: value
+        for config in configs
+        if config is not None
+        for name, value in vars(config).items()
+        if value is not None and not name.startswith("_")
+    }
+
+
+def plan_search(options: dict[str, Any], vocab_size: int) -> SearchPlan | None:
+    """None if any option is unknown or out of range: the stock loop then obeys it, or says what is wrong."""
+    rest = _STOCK_DEFAULTS | options
+    try:
+        ends, pad = rest.pop("eos_token_id"), rest.pop("pad_token_id", None)
+        ends = [int(end) for end in ends] if isinstance(ends, list | tuple) else [int(ends)]
+        repeats = rest.pop("no_repeat_ngram_size")
+        plan = SearchPlan(
+            beams=rest.pop("num_beams"),
+            returned=rest.pop("num_return_sequences"),
+            most_tokens=rest.pop("max_new_tokens"),
+            fewest_tokens=rest.pop("min_new_tokens", None) or 0,
+            length_penalty=float(rest.pop("length_penalty")),
+            early_stopping=rest.pop("early_stopping"),
+            samples=bool(rest.pop("do_sample")),
+            temperature=float(rest.pop("temperature")),
+            top_k=rest.pop("top_k") or 0,
+            top_p=float(rest.pop("top_p")),
+            end_ids=ends,
+            pad_id=ends[0] if pad is None else int(pad),
+            masks=[NoRepeatNGramLogitsProcessor(repeats)] if repeats else [],
+            steering=list(rest.pop("logits_processor", None) or ()),
+            as_dict=bool(rest.pop("return_dict_in_generate", False)),
+        )
+    except (KeyError, IndexError, TypeError, ValueError):
+        return None
+    is_covered = all(_changes_nothing(name, value) for name, value in rest.items()) and _is_in_range(plan, vocab_size)
+    return plan if is_covered else None
+
+
+def _changes_nothing(name: str, value: Any) -> bool:
+    if value is None or name in _WITHOUT_EFFECT:
+        return True
+    usual = _STOCK_DEFAULTS.get(name)
+    return value is False if usual is None else isinstance(value, int | float | str) and value == usual
+
+
+def _is_in_range(plan: SearchPlan, vocab_size: int) -> bool:
+    least = ((plan.beams, 1), (plan.returned, 1), (plan.most_tokens, 1), (plan.fewest_tokens, 0), (plan.top_k, 0))
+    if not all(isinstance(count, int) and count >= lowest for count, lowest in least):
+        return False
+    if not all(hasattr(processor, "for_inputs") for processor in plan.steering):
+        return False
+    if not all(0 <= end < vocab_size for end in plan.end_ids):
+        return False
+    if plan.samples:
+        return plan.beams == 1 and plan.temperature > 0 and 0 <= plan.top_p <= 1
+    # With too few tokens to fill its first step, the stock loop pads its beams with dead ones that can be returned.
+    fills_its_beams = plan.beams == 1 or vocab_size >= (1 + len(plan.end_ids)) * (plan.beams + 1)
+    return plan.returned <= plan.beams and plan.early_stopping in (True, False, "never") and fills_its_beams

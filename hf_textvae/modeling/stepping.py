@@ -1,0 +1,166 @@
+"""A decoder run one token at a time, on rows that a search may copy, reorder or drop between steps.
+
+Rows are grouped by input, with the same number for each. In `step`, `parents` names the row that each new row
+continues, and `kept` the input that each new input continues; None means that nothing has moved.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .kernels import Projection
+from .layers import Block, SelfAttention, attend, rotations
+
+SPARE_SLOTS = 16
+FUSED_ROWS = 8  # up to here the fused attention kernel wins, by being one call
+
+
+class Stepper:
+    """For any decoder: its ordinary pass, with a stock cache."""
+
+    def __init__(self, model: Any, prompts: Tensor, mask: Tensor | None, told: dict[str, Tensor]) -> None:
+        self.model, self.mask, self.told = model, mask, told
+        head = model.get_output_embeddings()
+        self.head = Projection(head.weight, head.bias) if _is_unaltered(head) else head
+        self.cache = model.new_cache()
+        self.first_logits = self._pass(prompts)
+
+    def _pass(self, tokens: Tensor) -> Tensor:
+        return self.head(self.model.hidden_states(tokens, self.mask, cache=self.cache, **self.told)[:, -1].contiguous())
+
+    def step(self, tokens: Tensor, parents: Tensor | None, kept: Tensor | None) -> Tensor:
+        """The logits of the token after each of `tokens`, [rows, vocabulary]."""
+        if parents is not None:
+            self.cache.reorder_cache(parents)
+            self.told = {name: part[parents] for name, part in self.told.items()}
+        if self.mask is not None:
+            self.mask = F.pad(self.mask if parents is None else self.mask[parents], (0, 1), value=True)
+        return self._pass(tokens[:, None])
+
+
+class _BlockWeights:
+    def __init__(self, block: Any) -> None:
+        self.query_key_value = Projection(torch.cat([block.mixer.query_key.weight, block.mixer.value.weight]))
+        self.mixed = Projection(block.mixer.output.weight)
+        self.up, self.down = Projection(block.feed_forward.up.weight), Projection(block.feed_forward.output.weight)
+        if block.cross_attention is not None:
+            self.query = Projection(block.cross_attention.query.weight)
+            self.read = Projection(block.cross_attention.output.weight)
+
+
+class AttentionStepper(Stepper):
+    """For the native decoder. After an ordinary first pass, a step is a flat run of a few calls for each block.
+
+    The keys of a memory are kept once for each input, whose rows read them as if they were positions of one text.
+    """
+
+    def __init__(self, model: Any, prompts: Tensor, mask: Tensor | None, told: dict[str, Tensor]) -> None:
+        super().__init__(model, prompts, mask, told)
+        decoder = model.get_decoder()
+        self.config, self.table, self.final_scale = (
+            decoder.config,
+            decoder.embed_tokens.weight,
+            decoder.final_norm.weight,
+        )
+        self.blocks = [_BlockWeights(block) for block in decoder.blocks]
+        self.inputs, self.length = prompts.shape
+        self.codes = told["code"].unflatten(1, (-1, self.config.hidden_size)).unbind(1) if "code" in told else ()
+        self.memory, self.memory_mask = [], None
+        if "memory" in told:
+            self.memory = [(layer.keys, layer.values) for layer in self.cache.cross_attention_cache.layers]
+            if "memory_mask" in told and not told["memory_mask"].all():
+                self.memory_mask = told["memory_mask"].bool()[:, None, None, :]
+        own = getattr(self.cache, "self_attention_cache", self.cache).layers
+        # [slots, blocks, rows, 2, heads, size]: with time first, one gather reorders all that has been written.
+        self.past = torch.stack([torch.stack([layer.keys, layer.values], 1) for layer in own]).movedim(4, 0)
+        self.past = self.past.contiguous()
+        self.store = self.spare = self.past.new_empty(0)
+        self.turns: tuple[Tensor, ...] = ()
+        del self.cache
+
+    @staticmethod
+    def suits(model: Any) -> bool:
+        """Reading the weights directly would pass over dropout, autocast, adapters and hooks."""
+        blocks = getattr(decoder := model.get_decoder(), "blocks", [None])
+        return (
+            all(isinstance(block, Block) and isinstance(block.mixer, SelfAttention) for block in blocks)
+            and decoder.embed_tokens.weight.dtype == torch.float32
+            and not torch.is_autocast_enabled(decoder.embed_tokens.weight.device.type)
+            and all(not module.training and _is_unaltered(module) for module in decoder.modules())
+        )
+
+    def step(self, tokens: Tensor, parents: Tensor | None, kept: Tensor | None) -> Tensor:
+        self._move(parents, kept)
+        rows, slot = len(tokens), self.length
+        width, heads = self.config.hidden_size, self.config.num_attention_heads
+        size = width // heads
+        self.length += 1
+        if slot >= len(self.turns):
+            self.turns = rotations(torch.arange(2 * slot + 32, device=tokens.device)[None], self.config)[0].unbind()
+        if self.mask is not None:
+            self.mask = F.pad(self.mask, (0, 1), value=True)
+        mask = None if self.mask is None else self.mask[:, None, None, :]
+        keys, values = self.past[: slot + 1].permute(3, 1, 2, 4, 0, 5)  # each [blocks, rows, heads, slots, size]
+        new_keys, new_values = self.past[slot].unbind(2)
+
+        states = torch.layer_norm(self.table.index_select(0, tokens), (width,))
+        for index, block in enumerate(self.blocks):
+            if self.codes:
+                states += self.codes[index]
+            projected = block.query_key_value(torch.layer_norm(states, (width,))).view(rows, 3, heads, 1, size)
+            query_key = torch.layer_norm(projected[:, :2], (size,))
+            query_key.view(torch.complex64).mul_(self.turns[slot])
+            query, key = query_key.unbind(1)
+            new_keys[index], new_values[index] = key[:, :, 0], projected[:, 2, :, 0]
+            mixed = F.scaled_dot_product_attention(query, keys[index], values[index], mask)
+            states += block.mixed(mixed.reshape(rows, width))
+            if self.memory:
+                query = block.query(torch.layer_norm(states, (width,))).view(self.inputs, -1, heads, size)
+                query = torch.layer_norm(query, (size,)).transpose(1, 2)
+                if rows <= FUSED_ROWS:
+                    read = F.scaled_dot_product_attention(query, *self.memory[index], self.memory_mask).transpose(1, 2)
+                else:
+                    read = attend(query, *self.memory[index], self.memory_mask)
+                states += block.read(read.reshape(rows, width))
+            inner = block.up(torch.layer_norm(states, (width,))).relu_()
+            states += block.down(inner.mul_(inner))
+        if self.codes:
+            states += self.codes[-1]
+        return self.head(torch.layer_norm(states, (width,), self.final_scale))
+
+    def _move(self, parents: Tensor | None, kept: Tensor | None) -> None:
+        """Follow the rows, and make room for one more slot."""
+        written = self.past[: self.length]
+        rows = written.shape[2] if parents is None else len(parents)
+        if parents is not None or len(self.past) == self.length:
+            # Two stores take turns, since fresh memory costs more than the copy.
+            slot = (len(self.blocks), rows, *written.shape[3:])
+            if len(self.spare) < (self.length + 1) * math.prod(slot):
+                self.spare = written.new_empty((2 * self.length + SPARE_SLOTS) * math.prod(slot))
+            self.store, self.spare = self.spare, self.store
+            self.past = self.store[: len(self.store) - len(self.store) % math.prod(slot)].view(-1, *slot)
+            if parents is None:
+                self.past[: self.length] = written
+            else:
+                torch.index_select(written, 2, parents, out=self.past[: self.length])
+        if parents is not None:
+            self.mask = None if self.mask is None else self.mask[parents]
+            if kept is not None or rows != written.shape[2]:
+                self.codes = tuple(code.index_select(0, parents) for code in self.codes)
+        if kept is not None:
+            self.inputs = len(kept)
+            self.memory = [(keys.index_select(0, kept), values.index_select(0, kept)) for keys, values in self.memory]
+            self.memory_mask = None if self.memory_mask is None else self.memory_mask[kept]
+
+
+def _is_unaltered(module: nn.Module) -> bool:
+    """Whether it is torch's or ours, and unwatched: adapters and quantised layers are classes of other packages."""
+    homes = ("torch.nn.modules.", __name__.removesuffix("stepping"))
+    return type(module).__module__.startswith(homes) and not (module._forward_hooks or module._forward_pre_hooks)
+
+
+def start_stepping(model: Any, prompts: Tensor, mask: Tensor | None, told: dict[str, Tensor]) -> Stepper:
+    return (AttentionStepper if AttentionStepper.suits(model) else Stepper)(model, prompts, mask, told)
