@@ -11,8 +11,15 @@ from .modeling.configuration import CaptionerConfig, DecoderConfig, PixelEncoder
 from .modeling.decoder import DecoderForCausalLM
 from .modeling.errors import InputError
 from .modeling.hub import PushError
+from .modeling.joined import PretrainedLanguageModel
 from .modeling.posterior import Posterior
-from .modeling.processing import CaptionerProcessor, TextCaptionerProcessor
+from .modeling.pretrained import decoder_tokenizer, encoder_tokenizer
+from .modeling.processing import (
+    CaptionerProcessor,
+    TextCaptionerProcessor,
+    TextVAEProcessor,
+    TwoTokenizerCaptionerProcessor,
+)
 from .modeling.registry import register
 from .modeling.vae import TextVAEForCausalLM, TextVAEModel
 
@@ -28,6 +35,7 @@ __all__ = [
     "LanguageModel",
     "PixelEncoderConfig",
     "Posterior",
+    "PretrainedLanguageModel",
     "PushError",
     "TextCaptionerProcessor",
     "TextEncoderConfig",
@@ -36,6 +44,10 @@ __all__ = [
     "TextVAEConfig",
     "TextVAEForCausalLM",
     "TextVAEModel",
+    "TextVAEProcessor",
+    "TwoTokenizerCaptionerProcessor",
+    "decoder_tokenizer",
+    "encoder_tokenizer",
     "evaluate",
     "load",
     "train",

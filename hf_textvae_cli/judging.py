@@ -48,7 +48,7 @@ def push(args: Namespace) -> None:
         return
     print(f"A push would send these to {args.repo}, a {'public' if args.public else 'private'} repository:")
     for name, size in model.files_to_push().items():
-        print(f"  {name:<26}{size:>14,} bytes")
+        print(f"  {name:<42}{size:>14,} bytes")
     seen = model.training_hashes()
     if not isinstance(model, LanguageModel):
         print("A captioner writes nothing without a source, so no samples were checked for copies of training texts.")

@@ -92,12 +92,21 @@ def _add_training(commands: Any) -> None:
     train.add_argument("--epochs", metavar="N", help="instead of --minutes; repeats exactly")
     train.add_argument("--steps", metavar="N", help="instead of --minutes; repeats exactly")
     train.add_argument("--rate", metavar="NATS", help="information in each text's code; more reconstructs better")
-    train.add_argument("--encoder", metavar="ID", help="an image model (default: facebook/dinov2-small), or `scratch`")
+    train.add_argument(
+        "--encoder",
+        metavar="ID",
+        help="a pretrained one, or `scratch` (default: that; for images facebook/dinov2-small)",
+    )
+    train.add_argument("--decoder", metavar="ID", help="a pretrained language model, such as distilbert/distilgpt2")
+    for part, usual in (("encoder", "frozen"), ("decoder", "frozen; whole for --task lm")):
+        train.add_argument(f"--{part}-tuning", choices=("frozen", "lora", "whole"), help=f"(default: {usual})")
     train.add_argument("--init", metavar="MODEL", help="continue this trained model on the data")
     train.add_argument(
         "--validation", metavar="DATA", help="held-out data (default: the validation split, or a part of DATA)"
     )
-    train.add_argument("--cache-dir", metavar="DIR", help="for image features (default: ~/.cache/hf_textvae)")
+    train.add_argument(
+        "--cache-dir", metavar="DIR", help="for a frozen encoder's features (default: ~/.cache/hf_textvae)"
+    )
     train.add_argument("--license", metavar="ID", help="for the model card, such as mit")
     train.add_argument("--language", metavar="CODE", help="for the model card, such as en")
     train.add_argument("--seed", metavar="N")
@@ -125,7 +134,7 @@ def _add_judging(commands: Any) -> None:
             "--samples", type=int, default=16, metavar="K", help="importance samples a text (default: 16)"
         )
         parser.add_argument("--num-beams", type=int, default=5, metavar="N", help="for a captioner (default: 5)")
-        parser.add_argument("--cache-dir", metavar="DIR", help="for image features")
+        parser.add_argument("--cache-dir", metavar="DIR", help="for a frozen encoder's features")
         parser.add_argument("--seed", type=int, default=0, metavar="N")
         _add_reading(parser, "text", "source", "label", skip_bad=False)
 

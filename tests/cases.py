@@ -3,9 +3,37 @@
 import torch
 from torch.nn import functional as F
 
-from tests.helpers import BOS, padded, random_captioner, random_lm, random_vae, randomised, until_end
+from hf_textvae import (
+    CaptionerConfig,
+    CaptionerModel,
+    PixelEncoderConfig,
+    PretrainedLanguageModel,
+    TextVAEConfig,
+    TextVAEForCausalLM,
+)
+from hf_textvae.modeling.configuration import PretrainedLMConfig
+from tests.helpers import BOS, padded, random_lm, randomised, stack, until_end
+from tests.pretrained import tiny_config
 
-KINDS = ["lm", "vae", *(f"{source}-{bridge}" for source in ("text", "image") for bridge in ("attention", "vector"))]
+NATIVE_KINDS = [
+    "lm",
+    "vae",
+    *(f"{source}-{bridge}" for source in ("text", "image") for bridge in ("attention", "vector")),
+]
+# After a colon come the families of the pretrained encoder and decoder.
+KINDS = [
+    *NATIVE_KINDS,
+    "lm::gpt2",
+    "vae::llama",
+    "vae:bert:gpt2",
+    "vae:distilbert:mistral",
+    "text-attention::gpt2",
+    "text-attention:roberta:llama",
+    "text-attention:bert:mistral",
+    "text-attention:distilbert:",
+    "text-vector:roberta:gpt2",
+    "image-attention::llama",
+]
 PROMPTS = [[BOS, 3, 4, 3, 4], [BOS, 4], [BOS, 3, 3], [BOS, 4, 4, 3]]
 
 
@@ -13,25 +41,40 @@ class Case:
     """A model with four inputs of different lengths, behind one interface."""
 
     def __init__(self, kind, vocab_size=12, seed=0):
-        self.kind, self.is_captioner = kind, self.captions(kind)
-        builders = {"lm": random_lm, "vae": random_vae}
-        self.model = random_captioner(*kind.split("-"), vocab_size) if self.is_captioner else builders[kind](vocab_size)
-        randomised(self.model, seed)
+        self.kind, encoder, decoder = [*kind.split(":"), "", ""][:3]
+        self.is_captioner = self.captions(kind)
+        self.side = "right" if encoder and self.is_captioner else "left"
+        native = {"encoder": stack(vocab_size), "decoder": stack(vocab_size)}
+        if kind.startswith("image"):
+            native["encoder"] = PixelEncoderConfig(image_size=16, hidden_sizes=[4, 8])
+        families = {"encoder": encoder, "decoder": decoder}
+        parts = native | {name: tiny_config(family, vocab_size) for name, family in families.items() if family}
+        if self.is_captioner:
+            model = CaptionerModel(CaptionerConfig(**parts, bridge=self.kind.split("-")[1], grid_size=2))
+        elif self.kind == "vae":
+            model = TextVAEForCausalLM(TextVAEConfig(**parts, latent_size=4))
+        else:
+            model = (
+                PretrainedLanguageModel(PretrainedLMConfig(decoder=parts["decoder"]))
+                if decoder
+                else random_lm(vocab_size)
+            )
+        self.model = randomised(model, seed)
         self.latents, self.pixels = 2 * torch.randn(4, 4), torch.randn(4, 3, 16, 16)
 
     @staticmethod
     def captions(kind):
         return "-" in kind
 
-    def inputs(self, rows=range(4), side="left"):
+    def inputs(self, rows=range(4), side=None):
         rows = list(rows)
         if self.kind.startswith("image"):
             return {"pixel_values": self.pixels[rows]}
-        return padded([PROMPTS[row] for row in rows], side) | (
+        return padded([PROMPTS[row] for row in rows], side or self.side) | (
             {"latents": self.latents[rows]} if self.kind == "vae" else {}
         )
 
-    def generate(self, rows=range(4), side="left", **options):
+    def generate(self, rows=range(4), side=None, **options):
         inputs = self.inputs(rows, side)
         output = self.model.generate(**inputs, **{"do_sample": False, "max_new_tokens": 8} | options)
         if options.get("return_dict_in_generate"):

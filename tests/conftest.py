@@ -1,5 +1,7 @@
 """Small models, really trained once for the whole suite. Tests must not change their folders."""
 
+from functools import cache
+
 import pytest
 import torch
 from huggingface_hub import constants, hf_api
@@ -9,6 +11,7 @@ import hf_textvae
 from hf_textvae_cli.main import main
 from tests.fake_hub import TOKEN, FakeHub
 from tests.helpers import draw_scenes, pairs, reviews, texts
+from tests.pretrained import save_family
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -52,6 +55,12 @@ def scenes(tmp_path_factory):
 def captioner_folder(tmp_path_factory, scenes):
     folder = tmp_path_factory.mktemp("captioner")
     return hf_textvae.train(scenes, folder, task="caption", encoder="scratch", steps=160, dropout=0, quiet=True).out
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a tiny random model of a pretrained family."""
+    return cache(lambda family: save_family(family, tmp_path_factory.mktemp(family)))
 
 
 @pytest.fixture

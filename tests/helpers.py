@@ -29,7 +29,9 @@ def randomised(model, seed=0):
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.copy_(torch.randn(parameter.shape, generator=generator) * 0.3)
-        model.get_decoder().final_norm.weight += 1
+        for module in model.modules():
+            if type(module).__name__.endswith(("LayerNorm", "RMSNorm")):
+                module.weight += 1
     return model.eval()
 
 

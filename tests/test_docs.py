@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from hf_textvae.training import preparation
+from hf_textvae.training import starting
 from hf_textvae.training.settings import OPTIONS, Settings
 from hf_textvae_cli.training import DEMO_RECIPE
 from tests.helpers import draw_scenes, pairs, reviews, write_jsonl, write_lines
@@ -36,7 +36,7 @@ def workplace(tmp_path, monkeypatch, hub, vae_folder, captioner_folder, translat
     settings = Settings.from_options
     brief = {"minutes": None, "steps": 3}
     monkeypatch.setattr(Settings, "from_options", lambda options, recipe: settings(options | brief, recipe))
-    monkeypatch.setattr(preparation, "DEFAULT_IMAGE_ENCODER", "scratch")
+    monkeypatch.setattr(starting, "DEFAULT_IMAGE_ENCODER", "scratch")
     return tmp_path
 
 

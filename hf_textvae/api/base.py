@@ -14,7 +14,8 @@ from ..evaluation.findings import Effort, Findings
 from ..inference.decoding import check_count, sample_texts, search_options, seeded
 from ..inference.loading import load_model, task_of
 from ..modeling.errors import InputError
-from ..modeling.hub import staged
+from ..modeling.hub import CARD_MODEL_ID, staged
+from ..modeling.processing import tokenizer_of
 from ..progress import say
 from ..publishing.card import card_bytes, save_with_card
 from ..training.run_folder import HISTORY, TRAINING_HASHES
@@ -27,7 +28,7 @@ class TrainedModel:
 
     def __init__(self, model: Any, processor: Any) -> None:
         self.model, self.processor = model.eval(), processor
-        self.tokenizer = getattr(processor, "tokenizer", processor)
+        self.tokenizer = tokenizer_of(processor)
 
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike[str], device: Any = None, **hub: Any) -> Self:
@@ -43,8 +44,12 @@ class TrainedModel:
 
     def files_to_push(self) -> dict[str, int]:
         """What a push would send, with sizes in bytes. Nothing is sent."""
-        with staged(self.model, "OWNER/NAME", **self._companions()) as folder:
-            return {path.name: path.stat().st_size for path in sorted(folder.iterdir())}
+        with staged(self.model, CARD_MODEL_ID, **self._companions()) as folder:
+            return {
+                path.relative_to(folder).as_posix(): path.stat().st_size
+                for path in sorted(folder.rglob("*"))
+                if path.is_file()
+            }
 
     def _companions(self) -> dict[str, Any]:
         return {"tokenizer": self.processor, "card": card_bytes(self.model)}

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data.tokens import Examples, ImageRows, TokenRows
+from ..data.tokens import Examples, Sources
 from ..inference.decoding import Candidate, check_count, decode_sources, search_options, seeded
 from ..inference.images import prepare_images
-from ..inference.inputs import as_sources, as_texts, tokenized
+from ..inference.inputs import as_sources, as_texts, tokenized, tokenized_sources
 from ..inference.scoring import text_losses
 from ..modeling.errors import InputError
 from .base import TrainedModel
@@ -58,10 +58,10 @@ class Captioner(TrainedModel):
         sources = self._prepare(items).select(np.arange(len(strings)) % len(items))
         return -text_losses(self.model, Examples(tokenized(self.model, self.tokenizer, strings), sources))
 
-    def _prepare(self, items: list[Any]) -> TokenRows | ImageRows:
+    def _prepare(self, items: list[Any]) -> Sources:
         if self.model.config.reads_images:
             return prepare_images(self.model, self.processor, items)
-        return tokenized(self.model, self.tokenizer, items)
+        return tokenized_sources(self.model, self.processor, items)
 
     def _write(self, inputs: Any, options: dict[str, Any]) -> Iterator[list[Candidate]]:
         if items := as_sources(self.model, inputs):

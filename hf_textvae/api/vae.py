@@ -15,7 +15,7 @@ from ..inference import augmenting, editing
 from ..inference.attributes import Attribute
 from ..inference.decoding import check_count, decode_latents, room_to_rewrite, search_options, seeded
 from ..inference.geometry import path_between
-from ..inference.inputs import as_list, as_texts, tokenized
+from ..inference.inputs import as_list, as_texts, vae_examples
 from ..inference.outliers import FEWEST_TEXTS, Calibration, Outlier, calibrate, costs, surprising_words
 from ..inference.scoring import posteriors
 from ..modeling.errors import InputError
@@ -43,7 +43,7 @@ class TextVAE(LanguageModel):
         """One text for each latent: greedy, unless given beams or a temperature."""
         options = search_options(num_beams, temperature, max_new_tokens=max_new_tokens)
         with seeded(seed):
-            return decode_latents(self.model, self.tokenizer, self.model.as_latents(latents), options)
+            return decode_latents(self.model, self.processor, self.model.as_latents(latents), options)
 
     def reconstruct(self, texts: Any, *, num_beams: int = 1) -> list[str]:
         """Each text, decoded from its own embedding."""
@@ -71,7 +71,7 @@ class TextVAE(LanguageModel):
         options = {"num_beams": 1} if temperature is None else search_options(1, temperature)
         with seeded(seed):
             return editing.sample_with_value(
-                self.model, self.tokenizer, Attribute.of(self.model, attribute), label, n, options
+                self.model, self.processor, Attribute.of(self.model, attribute), label, n, options
             )
 
     def interpolate(self, a: str, b: str, steps: int = 7, *, spherical: bool = True, num_beams: int = 1) -> list[str]:
@@ -104,7 +104,7 @@ class TextVAE(LanguageModel):
                 f"strength is {strength}; give a number above 0 and up to 10. At 1 the noise is as wide as the prior."
             )
         with seeded(seed):
-            found = augmenting.augment(self.model, self.tokenizer, *self._prepare(texts), n, strength)
+            found = augmenting.augment(self.model, self.processor, *self._prepare(texts), n, strength)
         if any(len(neighbours) < n for neighbours in found):
             warnings.warn(
                 f"Some texts have fewer than {n} different neighbours. A higher strength finds more.", stacklevel=2
@@ -126,7 +126,7 @@ class TextVAE(LanguageModel):
             raise InputError(
                 f"The label at position {values.index('')} is missing. Give it one, or leave its text out."
             )
-        return editing.fit_attribute(self.model, self.tokenizer, name, strings, examples, np.array(values))
+        return editing.fit_attribute(self.model, self.processor, name, strings, examples, np.array(values))
 
     def edit(
         self, texts: Any, attribute: str | None = None, *, to: Any, confidence: float = editing.CONFIDENCE
@@ -142,7 +142,7 @@ class TextVAE(LanguageModel):
         strings, examples = self._prepare(texts)
         return editing.edit(
             self.model,
-            self.tokenizer,
+            self.processor,
             known,
             strings,
             examples,
@@ -162,7 +162,7 @@ class TextVAE(LanguageModel):
         strings = self._strings(texts)
         scores = self.score(strings)
         rows = np.flatnonzero(scores > threshold)
-        words = surprising_words(self.model, self.tokenizer, [strings[row] for row in rows])
+        words = surprising_words(self.model, self.processor, [strings[row] for row in rows])
         return [
             Outlier(int(row), strings[row], float(scores[row]), float(chance), own)
             for row, chance, own in zip(rows, scale.p_values(scores[rows]), words, strict=True)
@@ -192,4 +192,4 @@ class TextVAE(LanguageModel):
                 stacklevel=3,
             )
         strings = self._strings(texts)
-        return strings, Examples(tokenized(self.model, self.tokenizer, strings))
+        return strings, vae_examples(self.model, self.processor, strings)

@@ -25,11 +25,12 @@ PIECES = r" ?<\p{L}{1,16}>| ?[\p{L}\p{M}]{1,48}|'\p{L}{1,3}| ?\p{N}{1,4}| ?[^\s\
 
 
 def tokenizer_for(
-    table: Table, rows: np.ndarray, kind: str, vocab_size: int | None, max_length: int
+    table: Table, rows: np.ndarray, kind: str, vocab_size: int | None, max_length: int, columns: list[str] | None = None
 ) -> PreTrainedTokenizerFast:
-    """Trained on those rows, sources included. The vocabulary's default size grows with the amount of text."""
+    """Trained on those rows, by default with their sources. The vocabulary's default size grows with the text."""
+    columns = columns or table.tokenized_columns
     if vocab_size is None:
-        characters = sum(len(text) for column in table.tokenized_columns for text in table.values(column, rows))
+        characters = sum(len(text) for column in columns for text in table.values(column, rows))
         vocab_size = int(np.clip(round(4 * math.sqrt(characters), -2), 600, 8000)) if kind == "bpe" else 30_000
     if kind != "words" and vocab_size < SMALLEST_BPE_VOCABULARY:
         raise InputError(
@@ -37,7 +38,7 @@ def tokenizer_for(
         )
     sample = rows[:: -(-len(rows) // MOST_TEXTS)]
     return train_tokenizer(
-        chain.from_iterable(table.values(column, sample) for column in table.tokenized_columns),
+        chain.from_iterable(table.values(column, sample) for column in columns),
         kind,
         vocab_size,
         max_length,

@@ -1,7 +1,7 @@
 """Tokenized texts, and the examples that models are trained and scored on."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, Self, TypeVar
 
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..modeling.losses import IGNORED
+from ..modeling.processing import tokenizer_of
 
 Item = TypeVar("Item")
 
@@ -22,16 +23,17 @@ def chunked(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 @dataclass
 class TokenRows:
-    """Texts of any length in one flat array. Each starts with BOS; none has its end token."""
+    """Texts of any length in one flat array. For the decoder, each starts with BOS and lacks its end token."""
 
     flat: np.ndarray
     starts: np.ndarray
     lengths: np.ndarray
     eos_id: int
     pad_id: int
+    name: str = "input_ids"  # the model's argument
 
     @classmethod
-    def encode(cls, texts: Iterable[str], tokenizer: Any) -> Self:
+    def encode(cls, texts: Iterable[str], tokenizer: Any, name: str = "input_ids") -> Self:
         backend = tokenizer.backend_tokenizer
         # The wrapper leaves the settings of its last call on the backend.
         backend.no_padding()
@@ -44,13 +46,15 @@ class TokenRows:
             flat.append(np.fromiter(chain.from_iterable(rows), kind))
             lengths.append(np.fromiter(map(len, rows), np.int32))
         sizes = np.concatenate(lengths)
-        return cls(np.concatenate(flat), sizes.cumsum() - sizes, sizes, tokenizer.eos_token_id, tokenizer.pad_token_id)
+        return cls(
+            np.concatenate(flat), sizes.cumsum() - sizes, sizes, tokenizer.eos_token_id, tokenizer.pad_token_id, name
+        )
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def select(self, rows: np.ndarray) -> Self:
-        return type(self)(self.flat, self.starts[rows], self.lengths[rows], self.eos_id, self.pad_id)
+        return replace(self, starts=self.starts[rows], lengths=self.lengths[rows])
 
     def padded(self, rows: np.ndarray) -> Tensor:
         """[rows, longest], padded on the right."""
@@ -59,12 +63,12 @@ class TokenRows:
         return torch.from_numpy(np.where(offsets < self.lengths[rows, None], tokens, self.pad_id)).long()
 
     def inputs(self, rows: np.ndarray) -> dict[str, Tensor]:
-        return {"input_ids": self.padded(rows)}
+        return {self.name: self.padded(rows)}
 
 
 @dataclass
-class ImageRows:
-    """Prepared images. Several examples may point at one row of `array`, which may be on disk."""
+class ArrayRows:
+    """Prepared images or pooled texts. Several examples may point at one row of `array`, which may be on disk."""
 
     name: str  # the model's argument: `features` or `pixel_values`
     array: np.ndarray
@@ -85,18 +89,51 @@ class ImageRows:
 
 
 @dataclass
+class StateRows:
+    """A frozen encoder's states for texts of any length."""
+
+    flat: np.ndarray  # [tokens, channels]
+    starts: np.ndarray
+    lengths: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def select(self, rows: np.ndarray) -> Self:
+        return type(self)(self.flat, self.starts[rows], self.lengths[rows])
+
+    def inputs(self, rows: np.ndarray) -> dict[str, Tensor]:
+        offsets = np.arange(self.lengths[rows].max())
+        states = np.asarray(self.flat[(self.starts[rows, None] + offsets).clip(max=len(self.flat) - 1)])
+        return {
+            "features": torch.from_numpy(states),
+            "attention_mask": torch.from_numpy(offsets < self.lengths[rows, None]),
+        }
+
+
+Sources = TokenRows | ArrayRows | StateRows
+
+
+@dataclass
 class Batch:
     input_ids: Tensor  # [batch, length], padded on the right
     targets: Tensor  # the next token at each position, the end token included
-    source: dict[str, Tensor]  # what a captioner reads
+    source: dict[str, Tensor]  # what the encoder reads, if that is not `input_ids`
 
 
 @dataclass
 class Examples:
-    """Texts to write and, for a captioner, the source of each."""
+    """Texts to write, and what the encoder reads for each if that is not the same tokens."""
 
     texts: TokenRows
-    sources: TokenRows | ImageRows | None = None
+    sources: Sources | None = None
+
+    @classmethod
+    def of(cls, texts: Callable[[], Iterable[str]], processor: Any) -> Self:
+        """For a VAE or a language model. `texts` is called once for each tokenizer."""
+        own = getattr(processor, "encoder_tokenizer", None)
+        sources = None if own is None else TokenRows.encode(texts(), own, "encoder_input_ids")
+        return cls(TokenRows.encode(texts(), tokenizer_of(processor)), sources)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -104,15 +141,16 @@ class Examples:
     def select(self, rows: np.ndarray) -> Self:
         return type(self)(self.texts.select(rows), None if self.sources is None else self.sources.select(rows))
 
-    def fitting(self, max_length: int) -> np.ndarray:
+    def fitting(self, text_limit: int, source_limit: int) -> np.ndarray:
         """A mask of the examples that the model has positions for."""
-        fits = self.texts.lengths <= max_length
-        return fits if self.sources is None else fits & (self.sources.lengths <= max_length)
+        fits = self.texts.lengths <= text_limit
+        return fits if self.sources is None else fits & (self.sources.lengths <= source_limit)
 
     def batch(self, rows: np.ndarray, device: torch.device) -> Batch:
         input_ids = self.texts.padded(rows)
         targets = input_ids.roll(-1, 1)
-        targets[input_ids == self.texts.pad_id] = IGNORED
-        targets[torch.arange(len(rows)), torch.from_numpy(self.texts.lengths[rows]).long() - 1] = self.texts.eos_id
+        lengths = torch.from_numpy(self.texts.lengths[rows]).long()
+        targets[torch.arange(input_ids.shape[1]) >= lengths[:, None]] = IGNORED
+        targets[torch.arange(len(rows)), lengths - 1] = self.texts.eos_id
         source = {} if self.sources is None else self.sources.inputs(rows)
         return Batch(input_ids.to(device), targets.to(device), {name: part.to(device) for name, part in source.items()})

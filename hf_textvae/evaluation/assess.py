@@ -9,10 +9,12 @@ import numpy as np
 
 from ..data.table import Table
 from ..data.tokens import Examples, TokenRows
-from ..inference.images import FeatureCache, prepare_images
-from ..inference.inputs import max_length
+from ..inference.feature_cache import FeatureCache
+from ..inference.images import prepare_images
+from ..inference.inputs import token_limits
 from ..inference.loading import task_of
 from ..modeling.errors import InputError
+from ..modeling.processing import source_tokenizer_of, tokenizer_of
 from .captions import measure_captioner
 from .counting import counting_losses
 from .findings import Effort, Findings
@@ -36,11 +38,14 @@ class Material:
         return cls(examples, texts, sources, labels, too_long)
 
 
-def tokenize_table(table: Table, rows: np.ndarray, tokenizer: Any) -> Examples:
+def tokenize_table(table: Table, rows: np.ndarray, processor: Any) -> Examples:
     """Texts and text sources; images are prepared apart."""
-    texts = TokenRows.encode(table.values("text", rows), tokenizer)
-    reads_text = "source" in table.tokenized_columns
-    return Examples(texts, TokenRows.encode(table.values("source", rows), tokenizer) if reads_text else None)
+    if not table.source_column:
+        return Examples.of(lambda: table.values("text", rows), processor)
+    texts = TokenRows.encode(table.values("text", rows), tokenizer_of(processor))
+    if table.has_images:
+        return Examples(texts)
+    return Examples(texts, TokenRows.encode(table.values("source", rows), source_tokenizer_of(processor)))
 
 
 def material_from(table: Table, model: Any, processor: Any, cache_dir: str | Path | None) -> Material:
@@ -48,11 +53,15 @@ def material_from(table: Table, model: Any, processor: Any, cache_dir: str | Pat
     if table.has_images != reads_images:
         kinds = ("text", "images")
         raise InputError(f"This model reads {kinds[reads_images]}, and {table.name} holds {kinds[table.has_images]}.")
-    examples = tokenize_table(table, np.arange(len(table)), getattr(processor, "tokenizer", processor))
-    rows = np.flatnonzero(examples.fitting(max_length(model)))
+    examples = tokenize_table(table, np.arange(len(table)), processor)
+    rows = np.flatnonzero(examples.fitting(*token_limits(model)))
     material = Material.at(table, rows, examples.select(rows), too_long=len(table) - len(rows))
     if len(set(material.sources if table.source_column else material.texts)) < 2:
-        long = f", besides {material.too_long} over the model's {max_length(model)} tokens" if material.too_long else ""
+        long = (
+            f", besides {material.too_long} over the model's {min(token_limits(model))} tokens"
+            if material.too_long
+            else ""
+        )
         raise InputError(
             f"Evaluation compares texts with each other, and {table.name} has under two different ones{long}. "
             "Give it a few hundred."
@@ -107,6 +116,7 @@ def _protocol(model: Any, tokenizer: Any, material: Material, effort: Effort) ->
         parts.append(f"text metrics: {effort.num_beams} beams, {form}, sacreBLEU 13a, all references")
     vocabulary = _digest([token for token, _ in sorted(tokenizer.get_vocab().items(), key=lambda item: item[1])])
     kind = (model.config.training_summary or {}).get("settings", {}).get("tokenizer", "of unknown kind")
+    kind = kind if getattr(model, "adapter", None) is None else "pretrained"
     return "; ".join(
         [
             *parts,

@@ -1,7 +1,10 @@
 """One word on whether a model works, with its evidence and what to try next."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Any
+
+from ..modeling.pretrained import FROM_SCRATCH, ROLES
 
 COLLAPSED_GAIN = 1.0  # nats a text
 LEARNT_SHARE = 0.75  # of the way from a unigram model's loss to a bigram model's
@@ -93,6 +96,9 @@ def _next_command(verdict: str, figures: dict[str, Any], run: dict[str, Any]) ->
         "prior_mismatch": f"--rate {max(1, round(min(figures.get('kl', 0) / 2, run.get('default_rate', 16))))}",
     }[verdict]
     flags = [] if task == "vae" else ["--task", task]
-    if task == "caption" and verdict == "collapsed" and run.get("encoder") == "scratch":
-        remedy = "--encoder facebook/dinov2-small"
+    for part in ("encoder", "decoder"):
+        if run.get(part) not in (None, FROM_SCRATCH, ROLES["image encoder"][1]):
+            flags += [f"--{part}", shlex.quote(run[part])]
+    if task == "caption" and verdict == "collapsed" and run.get("encoder") == FROM_SCRATCH:
+        remedy = f"--encoder {ROLES['image encoder'][1]}"
     return " ".join(["textvae train DATA --out NEW_DIR", *flags, remedy])

@@ -22,7 +22,7 @@ class Neighbour(NamedTuple):
 
 
 def augment(
-    model: Any, tokenizer: Any, texts: list[str], examples: Examples, count: int, strength: float
+    model: Any, processor: Any, texts: list[str], examples: Examples, count: int, strength: float
 ) -> list[list[Neighbour]]:
     """Up to `count` for each text, nearest first. All differ by more than case and punctuation."""
     means = posteriors(model, examples).mean
@@ -35,8 +35,8 @@ def augment(
             if not len(rows := order.repeat([(count - len(found[row])) * (1 + (attempt > 0)) for row in order])):
                 break
             latents = means[rows] + strength * GROWTH**attempt * torch.randn(len(rows), means.shape[1])
-            tries = decode_latents(model, tokenizer, latents, options)
-            distances = (embed_written(model, tokenizer, tries) - means[rows]).norm(dim=1)
+            tries = decode_latents(model, processor, latents, options)
+            distances = (embed_written(model, processor, tries) - means[rows]).norm(dim=1)
             for row, text, key, distance in zip(rows, tries, loose_hashes(tries), distances, strict=True):
                 if text and key not in seen[row] and len(found[row]) < count:
                     seen[row].add(key)

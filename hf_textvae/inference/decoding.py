@@ -9,9 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.tokens import ImageRows, TokenRows
+from ..data.tokens import Sources
 from ..modeling.errors import InputError
+from ..modeling.processing import tokenizer_of
 from ..progress import Progress
+from .inputs import most_new_tokens
 
 ROWS_AT_ONCE = 256  # beams included
 
@@ -51,27 +53,26 @@ def search_options(num_beams: int = 1, temperature: float = 0.0, **more: Any) ->
     return {"num_beams": num_beams, **sampling, **{name: value for name, value in more.items() if value is not None}}
 
 
-def to_texts(tokenizer: Any, sequences: Tensor) -> list[str]:
-    return [text.strip() for text in tokenizer.backend_tokenizer.decode_batch(sequences.tolist())]
+def to_texts(processor: Any, sequences: Tensor) -> list[str]:
+    return [text.strip() for text in tokenizer_of(processor).backend_tokenizer.decode_batch(sequences.tolist())]
 
 
-def decode_latents(model: Any, tokenizer: Any, latents: Tensor, options: dict[str, Any]) -> list[str]:
+def decode_latents(model: Any, processor: Any, latents: Tensor, options: dict[str, Any]) -> list[str]:
     texts: list[str] = []
     with Progress("Decoding", len(latents)) as progress:
         for chunk in latents.split(max(ROWS_AT_ONCE // options["num_beams"], 1)) if len(latents) else ():
-            texts += to_texts(tokenizer, model.generate(latents=chunk, **options))
+            texts += to_texts(processor, model.generate(latents=chunk, **options))
             progress.advance(len(chunk))
     return texts
 
 
 def room_to_rewrite(model: Any, lengths: np.ndarray) -> int:
     """A token limit under which no text's reconstruction has to be cut short."""
-    return int(max(model.generation_config.max_new_tokens or 0, 1.25 * lengths.max(initial=0) + 2))
+    wanted = max(model.generation_config.max_new_tokens or 0, 1.25 * lengths.max(initial=0) + 2)
+    return int(min(wanted, most_new_tokens(model)))
 
 
-def decode_sources(
-    model: Any, tokenizer: Any, sources: TokenRows | ImageRows, options: dict[str, Any]
-) -> list[list[Candidate]]:
+def decode_sources(model: Any, processor: Any, sources: Sources, options: dict[str, Any]) -> list[list[Candidate]]:
     """A captioner's candidates for each source, in the order of the sources. Only beam search gives scores."""
     returned, beams = options.get("num_return_sequences", 1), options["num_beams"]
     size = max(ROWS_AT_ONCE // max(returned, beams), 1)
@@ -84,19 +85,21 @@ def decode_sources(
             output = model.generate(**inputs, **options, return_dict_in_generate=True, with_scores=beams > 1)
             scores = output.sequences_scores.tolist() if beams > 1 else [np.nan] * len(output.sequences)
             for row, text, score in zip(
-                rows.repeat(returned), to_texts(tokenizer, output.sequences), scores, strict=True
+                rows.repeat(returned), to_texts(processor, output.sequences), scores, strict=True
             ):
                 results[row].append(Candidate(text, score))
             progress.advance(len(rows))
     return results
 
 
-def sample_texts(model: Any, tokenizer: Any, count: int, options: dict[str, Any]) -> list[str]:
+def sample_texts(model: Any, processor: Any, count: int, options: dict[str, Any]) -> list[str]:
     """Texts from nothing. A VAE draws a latent for each from its fitted prior."""
     texts: list[str] = []
     with Progress("Sampling", count) as progress:
         while len(texts) < count:
-            starts = torch.full((min(ROWS_AT_ONCE, count - len(texts)), 1), tokenizer.bos_token_id, device=model.device)
-            texts += to_texts(tokenizer, model.generate(starts, attention_mask=torch.ones_like(starts), **options))
+            starts = torch.full(
+                (min(ROWS_AT_ONCE, count - len(texts)), 1), tokenizer_of(processor).bos_token_id, device=model.device
+            )
+            texts += to_texts(processor, model.generate(starts, attention_mask=torch.ones_like(starts), **options))
             progress.advance(len(starts))
     return texts

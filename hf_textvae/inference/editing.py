@@ -13,6 +13,7 @@ from ..modeling.errors import InputError
 from ..progress import Progress
 from .attributes import Attribute, check_labels
 from .decoding import decode_latents, search_options, seeded, to_texts
+from .inputs import most_new_tokens, token_limits
 from .scoring import posteriors, text_losses
 
 STRIDE = 0.055  # in lengths of a code
@@ -39,15 +40,17 @@ def wording_kept(before: str, after: str) -> float:
     return SequenceMatcher(None, before.split(), after.split(), autojunk=False).ratio()
 
 
-def _as_examples(model: Any, tokenizer: Any, texts: list[str]) -> Examples:
+def _as_examples(model: Any, processor: Any, texts: list[str]) -> Examples:
     """The model's own output, which may run past the length that it can take in."""
-    rows = TokenRows.encode(texts, tokenizer)
-    rows.lengths = rows.lengths.clip(max=model.config.encoder.max_position_embeddings)
-    return Examples(rows)
+    examples = Examples.of(lambda: texts, processor)
+    for rows, limit in zip((examples.texts, examples.sources), token_limits(model), strict=True):
+        if isinstance(rows, TokenRows):
+            rows.lengths = rows.lengths.clip(max=limit)
+    return examples
 
 
-def embed_written(model: Any, tokenizer: Any, texts: list[str]) -> Tensor:
-    return posteriors(model, _as_examples(model, tokenizer, texts)).mean
+def embed_written(model: Any, processor: Any, texts: list[str]) -> Tensor:
+    return posteriors(model, _as_examples(model, processor, texts)).mean
 
 
 @dataclass
@@ -73,7 +76,7 @@ class KeepWording:
 
 def edit(
     model: Any,
-    tokenizer: Any,
+    processor: Any,
     attribute: Attribute,
     texts: list[str],
     examples: Examples,
@@ -88,7 +91,7 @@ def edit(
         for rows in chunked(np.argsort(examples.texts.lengths, kind="stable"), TEXTS_AT_ONCE):
             own = [texts[row] for row in rows]
             search = _Search(
-                model, tokenizer, attribute, own, examples.select(np.array(rows)), wanted[rows], confidence
+                model, processor, attribute, own, examples.select(np.array(rows)), wanted[rows], confidence
             )
             edits |= dict(zip(rows, search.run(), strict=True))
             progress.advance(len(rows))
@@ -100,7 +103,7 @@ class _Search:
     """Climbs the probe's slope, decoding and reading back on the way. Each pull stops at its first success."""
 
     model: Any
-    tokenizer: Any
+    processor: Any
     attribute: Attribute
     texts: list[str]
     examples: Examples
@@ -125,11 +128,11 @@ class _Search:
         return [self.best[row][1] for row in range(len(self.texts))]
 
     def _write(self, latents: Tensor, rows: np.ndarray, pull: float) -> list[str]:
-        keep = KeepWording(self.examples.batch(rows, self.model.device), self.tokenizer.eos_token_id, pull)
-        limit = int(1.25 * self.examples.texts.lengths[rows].max()) + 6
+        keep = KeepWording(self.examples.batch(rows, self.model.device), self.examples.texts.eos_id, pull)
+        limit = int(min(1.25 * self.examples.texts.lengths[rows].max() + 6, most_new_tokens(self.model)))
         options = search_options(BEAMS, num_return_sequences=BEAMS, max_new_tokens=limit, length_penalty=0.0)
         return to_texts(
-            self.tokenizer,
+            self.processor,
             self.model.generate(latents=latents[rows], logits_processor=[keep] if pull else [], **options),
         )
 
@@ -139,7 +142,7 @@ class _Search:
 
     def _unsolved(self, rows: np.ndarray, tries: list[str], move: float) -> np.ndarray:
         """Keep each row's best try, and return the rows for which none of these succeeded."""
-        written = _as_examples(self.model, self.tokenizer, tries)
+        written = _as_examples(self.model, self.processor, tries)
         readings = self.attribute.probabilities(posteriors(self.model, written).mean)
         excesses = (self._costs(written) - self.source_costs[rows]).clip(min=0)
         solved = []
@@ -155,7 +158,7 @@ class _Search:
 
 def fit_attribute(
     model: Any,
-    tokenizer: Any,
+    processor: Any,
     name: str,
     texts: list[str],
     examples: Examples,
@@ -176,7 +179,7 @@ def fit_attribute(
     rows, count = np.flatnonzero(aside), len(attribute.values)
     own = np.searchsorted(attribute.values, labels[rows])
     other = (own + random.integers(1, count, len(rows))) % count
-    edits = edit(model, tokenizer, attribute, [texts[row] for row in rows], examples.select(rows), other)
+    edits = edit(model, processor, attribute, [texts[row] for row in rows], examples.select(rows), other)
     attribute.report = {
         "fitted_texts": len(texts) - len(rows),
         "held_out_texts": len(rows),
@@ -189,7 +192,7 @@ def fit_attribute(
 
 
 def sample_with_value(
-    model: Any, tokenizer: Any, attribute: Attribute, value: Any, count: int, options: dict[str, Any]
+    model: Any, processor: Any, attribute: Attribute, value: Any, count: int, options: dict[str, Any]
 ) -> list[str]:
     """Decode the draws from the prior that look most like the value, and keep the texts that read back as it."""
     index, kept = attribute.index(value), list[str]()
@@ -197,8 +200,8 @@ def sample_with_value(
         needed = count - len(kept) + 16
         draws = model.prior.sample(2 * len(attribute.values) * needed, model.config.prior_spread).float().cpu()
         likeliest = np.sort(np.argsort(-attribute.probabilities(draws)[:, index])[: 2 * needed])
-        texts = decode_latents(model, tokenizer, draws[likeliest], options)
-        chances = attribute.probabilities(embed_written(model, tokenizer, texts))[:, index]
+        texts = decode_latents(model, processor, draws[likeliest], options)
+        chances = attribute.probabilities(embed_written(model, processor, texts))[:, index]
         kept += [text for text, chance in zip(texts, chances, strict=True) if text and chance >= CONFIDENCE]
         if len(kept) >= count:
             return kept[:count]

@@ -1,5 +1,6 @@
 """Checking what callers pass to a trained model."""
 
+import math
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -10,8 +11,9 @@ from PIL import Image
 from ..data.image_folder import is_image_name
 from ..data.lines import UNDECODED
 from ..data.table import MAX_TEXT_CHARACTERS, tidy
-from ..data.tokens import TokenRows
+from ..data.tokens import Examples, Sources, TokenRows
 from ..modeling.errors import BadItem, InputError
+from ..modeling.processing import source_tokenizer_of, tokenizer_of
 
 
 def as_list(items: Any, what: str) -> list[Any]:
@@ -56,17 +58,41 @@ def as_sources(model: Any, inputs: Any) -> list[Any]:
     return items if model.config.reads_images else as_texts(items)
 
 
-def max_length(model: Any) -> int:
-    return int(model.config.get_text_config(decoder=True).max_position_embeddings)
+def token_limits(model: Any) -> tuple[int, int]:
+    """The most tokens in a text, and in what the encoder reads."""
+    text = model.config.text_limit
+    source = getattr(model, "source_limit", text)
+    reads_own_text = model.config.model_type == "textvae" and not model.config.encoder_has_tokenizer
+    return min(text, source) if reads_own_text else text, source
 
 
-def tokenized(model: Any, tokenizer: Any, texts: list[str]) -> TokenRows:
-    """Tokens of texts that must all fit the model."""
-    rows = TokenRows.encode(texts, tokenizer)
-    for position in np.flatnonzero(rows.lengths > max_length(model))[:1]:
+def most_new_tokens(model: Any) -> float:
+    """The native decoder can write past the length it was trained on. A pretrained one may have no positions there."""
+    return math.inf if getattr(model, "adapter", None) is None else model.config.text_limit - 1
+
+
+def _checked(rows: Sources, limit: int, texts: list[str]) -> Any:
+    for position in np.flatnonzero(rows.lengths > limit)[:1]:
         raise BadItem(
             int(position),
             f"({texts[position][:30]!r}...) has {rows.lengths[position]} tokens, and this "
-            f"model reads up to {max_length(model)}. Split or shorten it.",
+            f"model reads up to {limit}. Split or shorten it.",
         )
     return rows
+
+
+def tokenized(model: Any, processor: Any, texts: list[str]) -> TokenRows:
+    """The decoder's tokens of texts that must all fit the model."""
+    return _checked(TokenRows.encode(texts, tokenizer_of(processor)), token_limits(model)[0], texts)
+
+
+def tokenized_sources(model: Any, processor: Any, texts: list[str]) -> TokenRows:
+    return _checked(TokenRows.encode(texts, source_tokenizer_of(processor)), token_limits(model)[1], texts)
+
+
+def vae_examples(model: Any, processor: Any, texts: list[str]) -> Examples:
+    examples = Examples.of(lambda: texts, processor)
+    for rows, limit in zip((examples.texts, examples.sources), token_limits(model), strict=True):
+        if rows is not None:
+            _checked(rows, limit, texts)
+    return examples

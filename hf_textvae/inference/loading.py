@@ -10,8 +10,9 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoProcessor, AutoTokenizer
 
 from ..modeling.errors import InputError
+from ..modeling.hub import ENCODER_TOKENIZER_FILES, checkpoint_file
 
-TASKS = {"textvae": "vae", "textvae_captioner": "caption", "textvae_decoder": "lm"}
+TASKS = {"textvae": "vae", "textvae_captioner": "caption", "textvae_decoder": "lm", "textvae_pretrained_lm": "lm"}
 TASK_NAMES = {"vae": "a text VAE", "caption": "a captioner", "lm": "a plain language model"}
 
 
@@ -50,7 +51,11 @@ def load_model(
         model, loading = AutoModel.from_pretrained(name, config=config, output_loading_info=True, **hub)
         if loading["missing_keys"]:  # Transformers would go on with random ones
             raise InputError(f"The weights of {name} do not match its config. Copy or download the model again.")
-        processor = (AutoProcessor if found == "caption" else AutoTokenizer).from_pretrained(name, **hub)
+        has_two = getattr(config, "encoder_has_tokenizer", False)
+        if has_two and not all(checkpoint_file(model, file) for file in ENCODER_TOKENIZER_FILES):
+            # Transformers would go on with the decoder's.
+            raise InputError(f"{name} lacks its encoder_tokenizer folder. Copy or download the model again.")
+        processor = (AutoProcessor if found == "caption" or has_two else AutoTokenizer).from_pretrained(name, **hub)
     except InputError:
         raise
     except (OSError, ValueError, SafetensorError) as error:

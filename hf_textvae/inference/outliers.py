@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.tokens import Examples, TokenRows
+from ..data.tokens import Examples
 from ..modeling.errors import InputError
+from ..modeling.processing import tokenizer_of
 from .scoring import batch_losses, batches, posteriors, text_losses
 
 LEVELS = 30
@@ -89,9 +90,10 @@ def calibrate(model: Any, examples: Examples, texts: list[str]) -> None:
     model.config.outlier_calibration = asdict(Calibration.fit(texts, costs(model, examples)))
 
 
-def surprising_words(model: Any, tokenizer: Any, texts: list[str], most: int = 3) -> list[list[str]]:
+def surprising_words(model: Any, processor: Any, texts: list[str], most: int = 3) -> list[list[str]]:
     """The words that the decoder expected least. It is not given the code, which would tell it those very words."""
-    examples, found = Examples(TokenRows.encode(texts, tokenizer)), {}
+    examples, found = Examples.of(lambda: texts, processor), {}
+    tokenizer = tokenizer_of(processor)
     for rows, batch in batches(model, examples, "Finding surprising words"):
         latents = None if model.config.no_code_share else posteriors(model, examples.select(rows)).mean
         for row, losses in zip(rows, batch_losses(model, batch, latents).cpu().numpy(), strict=True):

@@ -5,6 +5,7 @@ from typing import Any
 from transformers import AutoModelForSeq2SeqLM, Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from ..modeling.processing import source_tokenizer_of
 from .decoding import to_texts
 from .inputs import as_sources
 
@@ -24,6 +25,7 @@ class CaptionPipeline(Pipeline):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.image_processor = getattr(self.processor, "image_processor", None)  # the stock batching looks for it here
+        self.tokenizer = source_tokenizer_of(self.processor)  # and pads the sources as this would
 
     def _sanitize_parameters(self, generate_kwargs: dict[str, Any] | None = None, **options: Any) -> tuple[Any, ...]:
         return {}, {**(generate_kwargs or {}), **options}, {}

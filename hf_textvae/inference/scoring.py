@@ -47,7 +47,7 @@ def batch_losses(model: Any, batch: Batch, latents: Tensor | None = None) -> Ten
     if model.config.model_type != "textvae":
         hidden = model.teacher_force(batch.input_ids, **batch.source).hidden
     elif latents is None:
-        hidden = model.decoder.hidden_states(batch.input_ids, code=model.no_code[None])
+        hidden = model.hidden_states(batch.input_ids, code=model.no_code[None])
     else:
         hidden = model.teacher_force(batch.input_ids, latents.to(model.no_code)).hidden
     return token_losses(model, hidden, batch.targets)
@@ -66,7 +66,7 @@ def posteriors(model: Any, examples: Examples) -> Posterior:
     """On the CPU, in the order of the examples."""
     codes = Posterior(*torch.empty(2, len(examples), model.config.latent_size))
     for rows, batch in batches(model, examples, "Encoding"):
-        posterior = model.encode(batch.input_ids)
+        posterior = model.encode(batch.input_ids, **batch.source)
         codes.mean[rows], codes.logvar[rows] = posterior.mean.cpu(), posterior.logvar.cpu()
     return codes
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .configuration import CaptionerConfig
-from .layers import dropout, masked_mean, norm
+from .configuration import CaptionerConfig, TextEncoderConfig
+from .layers import OutputProjection, code_projection, dropout, masked_mean, norm
 
 
 def pool_image(states: Tensor, grid_size: int) -> Tensor:
@@ -28,10 +28,14 @@ class Bridge(nn.Module):
         super().__init__()
         channels = getattr(config.encoder, "hidden_size", None) or config.encoder.hidden_sizes[-1]
         width = config.decoder.hidden_size
-        self.config = config.decoder
-        self.project = nn.Linear(channels, width) if config.reads_images or channels != width else None
+        self.config = config.decoder if config.decoder_is_native else config  # whichever holds the dropout
+        self.project: nn.Linear | None = None
+        if config.copies_source:
+            self.project = OutputProjection(channels, width)
+        elif channels != width or not (config.decoder_is_native and isinstance(config.encoder, TextEncoderConfig)):
+            self.project = nn.Linear(channels, width)
         self.cells = nn.Embedding(1 + config.grid_size**2, width) if config.reads_images else None
-        self.to_code = nn.Linear(width, config.decoder.code_size, bias=False) if config.bridge == "vector" else None
+        self.to_code = code_projection(width, config) if config.bridge == "vector" else None
 
     def forward(self, features: Tensor, mask: Tensor | None) -> Tensor:
         if self.project is not None:

@@ -15,6 +15,7 @@ from .configuration import CaptionerConfig
 from .errors import InputError
 from .joined import JoinedModel
 from .losses import IGNORED, TeacherForced, per_token, text_losses
+from .search_plan import given_options
 
 
 @dataclass
@@ -28,18 +29,13 @@ class CaptionerModel(JoinedModel):
     """Captions photographs, translates or summarises, according to its encoder."""
 
     config: CaptionerConfig
+    encoder_roles = ("text encoder", "image encoder")
 
-    def __init__(self, config: CaptionerConfig) -> None:
-        super().__init__(config)
+    def __init__(self, config: CaptionerConfig, encoder: Any = None, decoder: Any = None) -> None:
+        super().__init__(config, encoder, decoder)
         self.bridge = Bridge(config)
         self.main_input_name = "pixel_values" if config.reads_images else "input_ids"
         self.post_init()
-
-    def train(self, mode: bool = True) -> "CaptionerModel":
-        super().train(mode)
-        if self.config.encoder_is_frozen:
-            self.encoder.eval()  # or batch statistics would drift from those behind the cached features
-        return self
 
     def image_features(self, pixel_values: Tensor) -> Tensor:
         """[batch, 1 + cells, channels]. For a frozen encoder these can be stored and passed back as `features`."""
@@ -65,14 +61,22 @@ class CaptionerModel(JoinedModel):
                 features = self.image_features(pixel_values)
             elif features is None:
                 raise InputError("This model reads images, not text. Give it `pixel_values` from its processor.")
-        elif encoder_outputs is not None:
-            features, mask = encoder_outputs[0], attention_mask
+        elif encoder_outputs is not None or features is not None:
+            features, mask = features if encoder_outputs is None else encoder_outputs[0], attention_mask
         elif input_ids is not None and input_ids.ndim == 2 and pixel_values is None:
-            mask = self.encoder.readable(input_ids, attention_mask)
-            features = self.encoder(input_ids, mask).last_hidden_state
+            mask = self.readable(input_ids, attention_mask)
+            features = self.read_text(input_ids, mask).last_hidden_state
         else:
             raise InputError("This model reads text, not images. Give it `input_ids` from its tokenizer.")
-        return EncodedSource(last_hidden_state=self.bridge(features, mask), mask=mask)
+        told = self.bridge(features, mask)
+        if self.config.memory_is_prefix:
+            assert self.adapter is not None
+            told = self.adapter.as_prefix(told)
+        if self.config.copies_source:
+            if input_ids is None:
+                raise InputError("This model's decoder reads the source's tokens too. Give it `input_ids`.")
+            told = told + self.get_input_embeddings()(input_ids)
+        return EncodedSource(last_hidden_state=told, mask=mask)
 
     def _told(self, source: EncodedSource) -> dict[str, Any]:
         assert source.last_hidden_state is not None
@@ -82,7 +86,7 @@ class CaptionerModel(JoinedModel):
 
     def teacher_force(self, decoder_input_ids: Tensor, **source: Any) -> TeacherForced:
         """Read right-padded texts up to the head; `source` is as for `encode`."""
-        return TeacherForced(self.decoder.hidden_states(decoder_input_ids, **self._told(self.encode(**source))))
+        return TeacherForced(self.hidden_states(decoder_input_ids, **self._told(self.encode(**source))))
 
     def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
         shifted = F.pad(labels[:, :-1], (1, 0), value=self.config.decoder.bos_token_id)
@@ -115,10 +119,10 @@ class CaptionerModel(JoinedModel):
         if use_cache and cache is None:
             cache = self.new_cache()
         attentions: list[Tensor] | None = [] if output_attentions else None
-        hidden = self.decoder.hidden_states(
+        hidden = self.hidden_states(
             decoder_input_ids, decoder_attention_mask, cache=cache, cross_attentions=attentions, **self._told(source)
         )
-        logits = self.decoder.logits(hidden, logits_to_keep)
+        logits = self.logits(hidden, logits_to_keep)
         loss = None if labels is None else per_token(text_losses(logits, labels).sum(), labels, num_items_in_batch)
         return Seq2SeqLMOutput(
             loss=loss, logits=logits, cache=cache, cross_attentions=tuple(attentions) if attentions else None
@@ -142,4 +146,19 @@ class CaptionerModel(JoinedModel):
         source = {name: kwargs.pop(name, None) for name in names}
         if inputs is not None:
             source[self.main_input_name] = inputs
-        return super().generate(None, *args, encoder_outputs=self.encode(**source), **kwargs)
+        encoded = self.encode(**source)
+        if self.config.memory_is_prefix:
+            self._make_room(encoded, args, kwargs)
+        return super().generate(None, *args, encoder_outputs=encoded, **kwargs)
+
+    def _make_room(self, source: EncodedSource, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """The memory takes slots in the decoder's cache, which the stock loop knows nothing of."""
+        options = given_options(self.generation_config, args[0] if args else kwargs.get("generation_config")) | kwargs
+        if options.get("cache") is not None and options["cache"].get_seq_length():
+            raise InputError("A captioner with a pretrained decoder cannot go on from a cache. Leave out `cache`.")
+        if options.get("cache_implementation") and source.last_hidden_state is not None:
+            prompt = options.get("decoder_input_ids")
+            written = options.get("max_new_tokens") or options.get("max_length") or self.config.text_limit
+            kwargs["max_cache_len"] = (
+                source.last_hidden_state.shape[1] + written + (1 if prompt is None else prompt.shape[1])
+            )

@@ -8,6 +8,7 @@ from transformers.configuration_utils import SubConfigSpec
 from .errors import InputError
 
 FORMAT_VERSION = 1
+DEFAULT_MAX_LENGTH = 512
 
 
 class VersionedConfig(PreTrainedConfig):
@@ -37,7 +38,7 @@ class StackConfig(VersionedConfig):
     num_hidden_layers: int = 2
     num_attention_heads: int = 4
     intermediate_size: int | None = None  # three times the width
-    max_position_embeddings: int = 512
+    max_position_embeddings: int = DEFAULT_MAX_LENGTH
     rotary_base: float = 1000.0
     dropout: float = 0.0
     word_dropout: float = 0.0  # share of input tokens blanked in training
@@ -60,6 +61,8 @@ class TextEncoderConfig(StackConfig):
 
     model_type = "textvae_encoder"
 
+    embedding_size: int | None = None  # of a pretrained decoder's table, which it then shares and projects
+
 
 class DecoderConfig(StackConfig):
     """The native decoder, which on its own is a language model."""
@@ -72,9 +75,8 @@ class DecoderConfig(StackConfig):
     training_summary: dict[str, Any] | None = None  # figures of the run that made the model
 
     @property
-    def code_size(self) -> int:
-        """A code holds one vector for each block and one for the head."""
-        return (self.num_hidden_layers + 1) * self.hidden_size
+    def text_limit(self) -> int:
+        return self.max_position_embeddings
 
 
 class PixelEncoderConfig(VersionedConfig):
@@ -91,28 +93,87 @@ NATIVE_CONFIGS: dict[str, type[PreTrainedConfig]] = {
 }
 
 
-class JoinedConfig(VersionedConfig):
-    """An encoder and a decoder, each given as a config or a dict."""
+def is_image_config(config: PreTrainedConfig) -> bool:
+    return isinstance(config, PixelEncoderConfig) or hasattr(config, "num_channels")
+
+
+class DecoderHolderConfig(VersionedConfig):
+    """A decoder, given as a config or a dict: the native one, or that of any causal language model."""
 
     # Only defaults: `_own_copy` builds the children, so that a checkpoint's own code needs nothing registered.
-    sub_configs_defaults = {"encoder": SubConfigSpec(TextEncoderConfig), "decoder": SubConfigSpec(DecoderConfig)}
+    sub_configs_defaults = {"decoder": SubConfigSpec(DecoderConfig)}
     keys_to_ignore_at_inference = ["cache"]
 
-    encoder: Any = None
     decoder: Any = None
     tie_word_embeddings: bool = True
+    dropout: float = 0.0  # these two are for a pretrained decoder, whose config has no place for them
+    word_dropout: float = 0.0
     training_summary: dict[str, Any] | None = None  # figures of the run that made the model
 
     def __post_init__(self, **kwargs: Any) -> None:
-        self.encoder = _own_copy(self.encoder, TextEncoderConfig.model_type)
         self.decoder = _own_copy(self.decoder, DecoderConfig.model_type)
-        if not isinstance(self.decoder, DecoderConfig):
-            raise InputError(f"The decoder must be a DecoderConfig, not a {type(self.decoder).__name__}.")
-        if isinstance(self.encoder, TextEncoderConfig) and self.tie_word_embeddings:
+        super().__post_init__(**kwargs)
+
+    @property
+    def decoder_is_native(self) -> bool:
+        return isinstance(self.decoder, DecoderConfig)
+
+    @property
+    def code_size(self) -> int:
+        """A code holds one vector for each block and one for the head."""
+        return int((self.decoder.num_hidden_layers + 1) * self.decoder.hidden_size)
+
+    @property
+    def memory_is_prefix(self) -> bool:
+        return not self.decoder_is_native and getattr(self, "bridge", None) == "attention"
+
+    @property
+    def text_limit(self) -> int:
+        """The most tokens in a text. A memory that goes before the text may take half of the positions."""
+        return int(self.decoder.max_position_embeddings // (2 if self.memory_is_prefix else 1))
+
+
+class PretrainedLMConfig(DecoderHolderConfig):
+    """A pretrained decoder on its own."""
+
+    model_type = "textvae_pretrained_lm"
+
+
+class JoinedConfig(DecoderHolderConfig):
+    """An encoder and a decoder."""
+
+    sub_configs_defaults = {"encoder": SubConfigSpec(TextEncoderConfig), "decoder": SubConfigSpec(DecoderConfig)}
+
+    encoder: Any = None
+    frozen_encoder: bool = True  # if it is pretrained; its features can then be cached
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        self.encoder = _own_copy(self.encoder, TextEncoderConfig.model_type)
+        super().__post_init__(**kwargs)
+        if not isinstance(self.encoder, TextEncoderConfig):
+            return
+        if not self.decoder_is_native:  # the encoder reads the decoder's tokens, through the decoder's embeddings
+            self.encoder.embedding_size = self.decoder.hidden_size
+            for name in ("vocab_size", "bos_token_id", "eos_token_id", "pad_token_id"):
+                if isinstance(value := getattr(self.decoder, name, None), int):
+                    setattr(self.encoder, name, value)
+        elif self.tie_word_embeddings:
             for name in ("vocab_size", "hidden_size"):
                 if getattr(self.encoder, name) != getattr(self.decoder, name):
                     raise InputError(f"The encoder and decoder share their embeddings, so give both one {name}.")
-        super().__post_init__(**kwargs)
+
+    @property
+    def reads_images(self) -> bool:
+        return is_image_config(self.encoder)
+
+    @property
+    def encoder_is_frozen(self) -> bool:
+        return self.frozen_encoder and self.encoder.model_type not in NATIVE_CONFIGS
+
+    @property
+    def encoder_has_tokenizer(self) -> bool:
+        """One of its own, other than the decoder's."""
+        return not self.reads_images and self.encoder.model_type not in NATIVE_CONFIGS
 
 
 def _own_copy(part: PreTrainedConfig | dict[str, Any] | None, default_type: str) -> PreTrainedConfig:
@@ -144,8 +205,8 @@ class TextVAEConfig(JoinedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
-        if not isinstance(self.encoder, TextEncoderConfig):
-            raise InputError(f"A VAE's encoder must be a TextEncoderConfig, not a {type(self.encoder).__name__}.")
+        if self.reads_images:
+            raise InputError(f"A VAE's encoder must read text, and a {type(self.encoder).__name__} reads images.")
 
 
 class CaptionerConfig(JoinedConfig):
@@ -161,14 +222,11 @@ class CaptionerConfig(JoinedConfig):
         if self.bridge not in ("attention", "vector"):
             raise InputError(f"bridge is {self.bridge!r}; choose 'attention' or 'vector'.")
         super().__post_init__(**kwargs)
-        self.decoder.add_cross_attention = self.bridge == "attention"
+        if self.decoder_is_native:
+            self.decoder.add_cross_attention = self.bridge == "attention"
         self.decoder_start_token_id = self.decoder.bos_token_id
 
     @property
-    def reads_images(self) -> bool:
-        return not isinstance(self.encoder, TextEncoderConfig)
-
-    @property
-    def encoder_is_frozen(self) -> bool:
-        """Pretrained encoders are never trained, so that their features can be cached."""
-        return self.encoder.model_type not in NATIVE_CONFIGS
+    def copies_source(self) -> bool:
+        """A pretrained decoder is shown a source in its own tokens as those tokens, plus what the encoder adds."""
+        return self.memory_is_prefix and isinstance(self.encoder, TextEncoderConfig)

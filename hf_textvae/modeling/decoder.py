@@ -16,7 +16,38 @@ from .layers import Block, Context, TokenEmbedding, dropout, rotations
 from .losses import TeacherForced, next_token_targets, per_token, text_losses
 
 
-class DecoderForCausalLM(NativeModel, SearchingGenerationMixin):
+class NextTokenModel(NativeModel, SearchingGenerationMixin):
+    """A language model, given `hidden_states` and a head."""
+
+    def teacher_force(self, input_ids: Tensor) -> TeacherForced:
+        """Read right-padded texts up to the head."""
+        return TeacherForced(self.hidden_states(input_ids))
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        cache: Cache | None = None,
+        labels: Tensor | None = None,
+        use_cache: bool | None = None,
+        logits_to_keep: int | Tensor = 0,
+        num_items_in_batch: Tensor | int | None = None,
+        **_: Any,
+    ) -> CausalLMOutputWithPast:
+        """Next-token logits. `labels` are shifted here, as in any causal LM."""
+        if use_cache and cache is None:
+            cache = self.new_cache()
+        logits = self.logits(self.hidden_states(input_ids, attention_mask, position_ids, cache), logits_to_keep)
+        loss = None
+        if labels is not None:
+            targets = next_token_targets(labels, attention_mask)
+            loss = per_token(text_losses(logits, targets).sum(), targets, num_items_in_batch)
+        return CausalLMOutputWithPast(loss=loss, logits=logits, cache=cache)
+
+
+class DecoderForCausalLM(NextTokenModel):
     config: DecoderConfig
     _tied_weights_keys = {"lm_head.weight": "embed_tokens.weight"}
 
@@ -73,35 +104,3 @@ class DecoderForCausalLM(NativeModel, SearchingGenerationMixin):
         if attention_mask is not None:
             mask = mask & F.pad(attention_mask.bool(), (0, keys - attention_mask.shape[1]))[:, None, None, :]
         return Context(rotation, mask, cache=cache)
-
-    def logits(self, hidden: Tensor, logits_to_keep: int | Tensor = 0) -> Tensor:
-        return self.lm_head(
-            hidden[:, -logits_to_keep:] if isinstance(logits_to_keep, int) else hidden[:, logits_to_keep]
-        )
-
-    def teacher_force(self, input_ids: Tensor) -> TeacherForced:
-        """Read right-padded texts up to the head."""
-        return TeacherForced(self.hidden_states(input_ids))
-
-    @can_return_tuple
-    def forward(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor | None = None,
-        position_ids: Tensor | None = None,
-        cache: Cache | None = None,
-        labels: Tensor | None = None,
-        use_cache: bool | None = None,
-        logits_to_keep: int | Tensor = 0,
-        num_items_in_batch: Tensor | int | None = None,
-        **_: Any,
-    ) -> CausalLMOutputWithPast:
-        """Next-token logits. `labels` are shifted here, as in any causal LM."""
-        if use_cache and cache is None:
-            cache = self.new_cache()
-        logits = self.logits(self.hidden_states(input_ids, attention_mask, position_ids, cache), logits_to_keep)
-        loss = None
-        if labels is not None:
-            targets = next_token_targets(labels, attention_mask)
-            loss = per_token(text_losses(logits, targets).sum(), targets, num_items_in_batch)
-        return CausalLMOutputWithPast(loss=loss, logits=logits, cache=cache)

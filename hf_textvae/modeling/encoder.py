@@ -10,7 +10,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from .base import NativeModel
 from .configuration import PixelEncoderConfig, TextEncoderConfig
 from .errors import InputError
-from .layers import Block, Context, TokenEmbedding, norm, rotations
+from .layers import Block, Context, TokenEmbedding, norm, other_than, rotations
 
 
 class TextEncoder(NativeModel):
@@ -18,13 +18,14 @@ class TextEncoder(NativeModel):
 
     def __init__(self, config: TextEncoderConfig) -> None:
         super().__init__(config)
-        self.embed_tokens = TokenEmbedding(config)
+        self.embed_tokens = TokenEmbedding(config, config.embedding_size)
+        self.project = nn.Linear(config.embedding_size, config.hidden_size) if config.embedding_size else None
         self.blocks = nn.ModuleList(Block(config, index) for index in range(config.num_hidden_layers))
         self.post_init()
 
     def readable(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
         """The tokens to read. End tokens are left out, so a text has one encoding with or without its own."""
-        mask = (input_ids != self.config.eos_token_id) & (input_ids != self.config.pad_token_id)
+        mask = other_than(input_ids, (self.config.eos_token_id, self.config.pad_token_id), self.config.bos_token_id)
         return mask if attention_mask is None else mask & attention_mask.bool()
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **_: Any) -> BaseModelOutput:
@@ -37,6 +38,8 @@ class TextEncoder(NativeModel):
         else:
             context = Context(rotations(mask.cumsum(1) - 1, self.config), mask[:, None, None, :])
         states = self.embed_tokens(input_ids)
+        if self.project is not None:
+            states = self.project(states)
         for block in self.blocks:
             states = block(states, context)
         return BaseModelOutput(last_hidden_state=norm(states))

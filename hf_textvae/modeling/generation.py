@@ -16,6 +16,10 @@ from .stepping import start_stepping
 class SearchingGenerationMixin(GenerationMixin):
     """For a model with `hidden_states`, which reads tokens up to the head."""
 
+    def logits(self, hidden: Tensor, logits_to_keep: int | Tensor = 0) -> Tensor:
+        kept = hidden[:, -logits_to_keep:] if isinstance(logits_to_keep, int) else hidden[:, logits_to_keep]
+        return self.get_output_embeddings()(kept)
+
     def new_cache(self) -> Cache:
         if self.config.is_encoder_decoder:
             return EncoderDecoderCache(DynamicCache(config=self.config), DynamicCache(config=self.config))

@@ -16,7 +16,8 @@ from .portable import MODULE
 
 CARD = "README.md"
 CARD_MODEL_ID = "OWNER/NAME"  # stands in the card's snippets until the model has an address
-TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "processor_config.json")
+ENCODER_TOKENIZER_FILES = ("encoder_tokenizer/tokenizer.json", "encoder_tokenizer/tokenizer_config.json")
+TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "processor_config.json", *ENCODER_TOKENIZER_FILES)
 ALLOWED_FILES = ("config.json", "generation_config.json", "model.safetensors", f"{MODULE}.py", CARD, *TOKENIZER_FILES)
 
 
@@ -52,11 +53,11 @@ def staged(model: Any, repo_id: str, tokenizer: Any = None, card: str | bytes | 
             tokenizer.save_pretrained(folder)
         for file in TOKENIZER_FILES if tokenizer is None else ():
             if source := checkpoint_file(model, file):
+                (folder / file).parent.mkdir(exist_ok=True)
                 shutil.copyfile(source, folder / file)
-        needs_processor = getattr(model.config, "reads_images", False)
-        if not (folder / "tokenizer.json").exists() or (
-            needs_processor and not (folder / "processor_config.json").exists()
-        ):
+        needed = ["tokenizer.json"] + ["processor_config.json"] * getattr(model.config, "reads_images", False)
+        needed += ENCODER_TOKENIZER_FILES * getattr(model.config, "encoder_has_tokenizer", False)
+        if not all((folder / name).exists() for name in needed):
             raise InputError(
                 "This model has no checkpoint to take its tokenizer or processor from. Pass it as `tokenizer=`."
             )
@@ -68,9 +69,9 @@ def staged(model: Any, repo_id: str, tokenizer: Any = None, card: str | bytes | 
             )
         text = card.read_bytes() if isinstance(card, Path) else card.encode() if isinstance(card, str) else card
         (folder / CARD).write_bytes(text.replace(CARD_MODEL_ID.encode(), repo_id.encode()))
-        for path in folder.iterdir():
-            if path.name not in ALLOWED_FILES:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for path in list(folder.rglob("*")):
+            if path.is_file() and path.relative_to(folder).as_posix() not in ALLOWED_FILES:
+                path.unlink()
         yield folder
 
 

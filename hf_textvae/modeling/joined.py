@@ -1,42 +1,150 @@
-"""What the VAE and the captioner share: an encoder joined to the decoder."""
+"""Models made of parts: a decoder, ours or pretrained, and for the VAE and the captioner an encoder."""
 
-from typing import Any
+import os
+from typing import Any, ClassVar, Self
 
+import torch
 from torch import Tensor, nn
-from transformers import AutoModel, GenerationConfig
+from transformers import AutoModel, AutoModelForCausalLM, GenerationConfig, PreTrainedModel
 
+from .adapter import DecoderAdapter
 from .base import NativeModel
-from .configuration import JoinedConfig, PixelEncoderConfig, TextEncoderConfig
-from .decoder import DecoderForCausalLM
+from .configuration import DecoderHolderConfig, JoinedConfig, PixelEncoderConfig, PretrainedLMConfig, TextEncoderConfig
+from .decoder import DecoderForCausalLM, NextTokenModel
 from .encoder import PixelEncoder, TextEncoder
+from .errors import InputError
 from .generation import SearchingGenerationMixin
+from .pretrained import load_part
 
 
-class JoinedModel(NativeModel, SearchingGenerationMixin):
-    def __init__(self, config: JoinedConfig) -> None:
+class DecoderHolder(NativeModel, SearchingGenerationMixin):
+    def __init__(self, config: DecoderHolderConfig, decoder: Any = None) -> None:
         super().__init__(config)
-        if isinstance(config.encoder, TextEncoderConfig):
-            self.encoder = TextEncoder._from_config(config.encoder)
-            self._tied_weights_keys = {"encoder.embed_tokens.weight": "decoder.embed_tokens.weight"}
-        elif isinstance(config.encoder, PixelEncoderConfig):
-            self.encoder = PixelEncoder._from_config(config.encoder)
+        if decoder is not None:
+            config.decoder = decoder.config
+        elif config.decoder_is_native:
+            decoder = DecoderForCausalLM._from_config(config.decoder)
         else:
-            self.encoder = AutoModel.from_config(config.encoder).requires_grad_(False)
-        self.decoder: DecoderForCausalLM = DecoderForCausalLM._from_config(config.decoder)
+            decoder = AutoModelForCausalLM.from_config(config.decoder)
+        self.decoder = decoder
+        self.adapter = None if config.decoder_is_native else DecoderAdapter(config, decoder)
         self.generation_config = GenerationConfig.from_model_config(config)
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, DecoderAdapter):
+            module.reset()
+        else:
+            super()._init_weights(module)
+
+    def pretrained_parts(self) -> dict[str, PreTrainedModel]:
+        parts = {name: getattr(self, name, None) for name in ("encoder", "decoder")}
+        return {name: part for name, part in parts.items() if part is not None and not isinstance(part, NativeModel)}
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen part stays in eval mode. So do pretrained batch statistics, which our small batches would spoil."""
+        super().train(mode)
+        for name, part in self.pretrained_parts().items():
+            is_frozen = name == "encoder" and self.config.encoder_is_frozen
+            if is_frozen or not any(parameter.requires_grad for parameter in part.parameters()):
+                part.eval()
+            for module in part.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.eval()
+        return self
 
     def hidden_states(self, *args: Any, **kwargs: Any) -> Tensor:
         """The input of the head; see the native decoder's."""
-        return self.decoder.hidden_states(*args, **kwargs)
+        if self.adapter is None:
+            return self.decoder.hidden_states(*args, **kwargs)
+        return self.adapter(self.decoder, *args, **kwargs)
 
     def get_input_embeddings(self) -> nn.Module:
-        return self.decoder.embed_tokens
+        return self.decoder.get_input_embeddings()
 
     def set_input_embeddings(self, value: nn.Module) -> None:
         self.decoder.set_input_embeddings(value)
 
     def get_output_embeddings(self) -> nn.Module:
-        return self.decoder.lm_head
+        return self.decoder.get_output_embeddings()
 
     def set_output_embeddings(self, value: nn.Module) -> None:
         self.decoder.set_output_embeddings(value)
+
+    @classmethod
+    def _from_parts(cls, parts: dict[str, Any], **options: Any) -> Self:
+        """Each part is a loaded model, or the config of a native one."""
+        loaded = {name: part for name, part in parts.items() if isinstance(part, PreTrainedModel)}
+        config = cls.config_class(**parts | {name: part.config for name, part in loaded.items()}, **options)
+        model = cls(config, **loaded).eval()
+        if model.adapter is not None:
+            model.adapter.calibrate(model.decoder)
+        return model
+
+
+class PretrainedLanguageModel(NextTokenModel, DecoderHolder):
+    """A pretrained decoder on its own. `decoder` is the stock model."""
+
+    config: PretrainedLMConfig
+
+    def __init__(self, config: PretrainedLMConfig, decoder: Any = None) -> None:
+        super().__init__(config, decoder)
+        self.post_init()
+
+    @classmethod
+    def from_decoder_pretrained(cls, decoder: str | os.PathLike[str]) -> Self:
+        return cls._from_parts({"decoder": load_part(decoder, "decoder")})
+
+
+class JoinedModel(DecoderHolder):
+    encoder_roles: ClassVar[tuple[str, ...]] = ("text encoder",)
+
+    def __init__(self, config: JoinedConfig, encoder: Any = None, decoder: Any = None) -> None:
+        super().__init__(config, decoder)
+        if encoder is not None:
+            self.encoder, config.encoder = encoder, encoder.config
+        elif isinstance(config.encoder, TextEncoderConfig):
+            self.encoder = TextEncoder._from_config(config.encoder)
+            table = self.decoder.get_input_embeddings()
+            name = next(name for name, module in self.decoder.named_modules() if module is table)
+            self._tied_weights_keys = {"encoder.embed_tokens.weight": f"decoder.{name}.weight"}
+        elif isinstance(config.encoder, PixelEncoderConfig):
+            self.encoder = PixelEncoder._from_config(config.encoder)
+        else:
+            self.encoder = AutoModel.from_config(config.encoder)
+        if config.encoder_is_frozen:
+            self.encoder.requires_grad_(False)
+        # The encoder comes first, since an interrupted run's checkpoint numbers the weights in this order.
+        self._modules["decoder"] = self._modules.pop("decoder")
+
+    @classmethod
+    def from_encoder_decoder_pretrained(cls, encoder: Any = None, decoder: Any = None, **options: Any) -> Self:
+        """Each part is a Hub id or a folder, or else the config of a fresh native part. `options` are the config's."""
+        parts = {
+            name: load_part(part, *roles) if isinstance(part, str | os.PathLike) else part
+            for name, part, roles in (("encoder", encoder, cls.encoder_roles), ("decoder", decoder, ("decoder",)))
+        }
+        return cls._from_parts(parts, **options)
+
+    @property
+    def source_limit(self) -> int:
+        """The most tokens that a text encoder reads."""
+        # RoBERTa counts its positions from the padding id.
+        unused = getattr(getattr(self.encoder, "embeddings", None), "padding_idx", -1) + 1
+        limit = getattr(self.config.encoder, "max_position_embeddings", self.config.text_limit) - unused
+        return min(limit, self.config.text_limit) if self.config.memory_is_prefix else limit
+
+    def readable(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
+        """The mask of the tokens that a text encoder is to read."""
+        if isinstance(self.encoder, TextEncoder):
+            return self.encoder.readable(input_ids, attention_mask)
+        return input_ids != self.config.encoder.pad_token_id if attention_mask is None else attention_mask.bool()
+
+    def read_text(self, input_ids: Tensor, mask: Tensor, **options: Any) -> Any:
+        """The output of a text encoder."""
+        if self.config.encoder_has_tokenizer and input_ids.shape[1] > (limit := self.source_limit):
+            raise InputError(
+                f"A text has {input_ids.shape[1]} tokens, and the encoder reads up to {limit}. Shorten it."
+            )
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.config.encoder_is_frozen):
+            return self.encoder(input_ids=input_ids, attention_mask=mask, **options)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import Cache, EncoderDecoderCache
 
-from .configuration import StackConfig
+from .configuration import JoinedConfig, StackConfig
 
 SHORT_KEYS = 64  # up to here, two plain multiplies beat the fused attention kernel on a CPU
 
@@ -25,6 +25,23 @@ def dropout(states: Tensor, share: float, training: bool) -> Tensor:
     draws = torch.empty(-(-states.numel() // 8), dtype=torch.int64, device=states.device).random_(-(2**63), None)
     kept = draws.view(torch.uint8)[: states.numel()].view(states.shape) >= threshold
     return states * kept.view(torch.uint8).to(states.dtype).mul_(256 / (256 - threshold))
+
+
+def blank_words(states: Tensor, share: float, training: bool) -> Tensor:
+    if not (training and share):
+        return states
+    return states * (torch.rand(states.shape[:-1], device=states.device) >= share).unsqueeze(-1)
+
+
+def other_than(input_ids: Tensor, excluded: tuple[int, ...], start_id: int) -> Tensor:
+    """A mask of the other tokens. GPT-2 starts, ends and pads with one token; the one that starts a text is kept."""
+    mask = input_ids != excluded[0]
+    for token in excluded[1:]:
+        mask &= input_ids != token
+    if start_id in excluded:
+        first = F.pad(mask, (0, 1), value=True).byte().argmax(1, keepdim=True)
+        mask.scatter_(1, (first - 1).clamp(min=0), True)
+    return mask
 
 
 def rotations(positions: Tensor, config: StackConfig) -> Tensor:
@@ -85,6 +102,13 @@ class OutputProjection(nn.Linear):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, bias=False)
+
+
+def code_projection(inputs: int, config: JoinedConfig) -> nn.Linear:
+    """A pretrained decoder starts by being told nothing, so that it loses none of what it knows."""
+    if config.decoder_is_native:
+        return nn.Linear(inputs, config.code_size, bias=False)
+    return OutputProjection(inputs, config.code_size)
 
 
 class SelfAttention(nn.Module):
@@ -164,14 +188,10 @@ class Block(nn.Module):
 class TokenEmbedding(nn.Embedding):
     """Normalised embeddings, so that the head can scale the table it shares with them as it likes."""
 
-    def __init__(self, config: StackConfig) -> None:
-        super().__init__(config.vocab_size, config.hidden_size)
+    def __init__(self, config: StackConfig, size: int | None = None) -> None:
+        super().__init__(config.vocab_size, size or config.hidden_size)
         self.config = config
 
     def forward(self, input_ids: Tensor) -> Tensor:
-        states = norm(super().forward(input_ids))
-        if self.training and self.config.word_dropout:
-            states = states * (torch.rand(input_ids.shape, device=states.device) >= self.config.word_dropout).unsqueeze(
-                -1
-            )
+        states = blank_words(norm(super().forward(input_ids)), self.config.word_dropout, self.training)
         return dropout(states, self.config.dropout, self.training)

@@ -14,6 +14,7 @@ _CLASSES = {
         "AutoModelForCausalLM": "TextVAEForCausalLM",
     },
     "textvae_decoder": {"AutoConfig": "DecoderConfig"} | dict.fromkeys(_CAUSAL, "DecoderForCausalLM"),
+    "textvae_pretrained_lm": {"AutoConfig": "PretrainedLMConfig"} | dict.fromkeys(_CAUSAL, "PretrainedLanguageModel"),
     "textvae_captioner": {"AutoConfig": "CaptionerConfig"}
     | dict.fromkeys(("AutoModel", "AutoModelForSeq2SeqLM", "AutoModelForImageTextToText"), "CaptionerModel"),
     "textvae_encoder": {"AutoConfig": "TextEncoderConfig", "AutoModel": "TextEncoder"},

@@ -1,4 +1,4 @@
-"""Processors that prepare a captioner's source, and its text for training or as a prompt."""
+"""Processors, for the models that read more than the decoder's tokens."""
 
 from typing import Any
 
@@ -78,8 +78,37 @@ class TextCaptionerProcessor(_PortableProcessor):
         _refuse(unknown)
         if images is not None or not all(isinstance(source, str) for source in _as_list(text)):
             raise InputError("This model reads text, not images. Give it `text`: a string or a list of strings.")
-        fields = dict(self.tokenizer(_as_list(text), padding=True, return_tensors="pt"))
+        fields = dict(source_tokenizer_of(self)(_as_list(text), padding=True, return_tensors="pt"))
         return BatchFeature(fields | _labels(self.tokenizer, text_target), tensor_type=return_tensors)
+
+
+class TwoTokenizerCaptionerProcessor(TextCaptionerProcessor):
+    """For a captioner whose text encoder is pretrained."""
+
+    def __init__(self, tokenizer: Any, encoder_tokenizer: Any, **kwargs: Any) -> None:
+        ProcessorMixin.__init__(self, tokenizer, encoder_tokenizer, **kwargs)
+
+
+class TextVAEProcessor(_PortableProcessor):
+    """For a VAE whose encoder is pretrained: each text in the decoder's tokens and in the encoder's."""
+
+    def __init__(self, tokenizer: Any, encoder_tokenizer: Any, **kwargs: Any) -> None:
+        super().__init__(tokenizer, encoder_tokenizer, **kwargs)
+
+    def __call__(self, text: str | list[str], return_tensors: str = "pt", padding: bool = True) -> BatchFeature:
+        fields = dict(self.tokenizer(_as_list(text), padding=True, return_tensors="pt"))
+        own = self.encoder_tokenizer(_as_list(text), padding=True, return_tensors="pt")
+        return BatchFeature(fields | {f"encoder_{name}": own[name] for name in own}, tensor_type=return_tensors)
+
+
+def tokenizer_of(processor: Any) -> Any:
+    """The decoder's. A model with nothing else to prepare has its tokenizer for a processor."""
+    return getattr(processor, "tokenizer", processor)
+
+
+def source_tokenizer_of(processor: Any) -> Any:
+    """The text encoder's."""
+    return processor.encoder_tokenizer if hasattr(processor, "encoder_tokenizer") else tokenizer_of(processor)
 
 
 def _as_list(items: Any) -> list[Any]:

@@ -1,5 +1,7 @@
 """Registers the models with the Auto classes."""
 
+from typing import Any
+
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -10,16 +12,27 @@ from transformers import (
 )
 
 from .captioner import CaptionerModel
-from .configuration import CaptionerConfig, DecoderConfig, PixelEncoderConfig, TextEncoderConfig, TextVAEConfig
+from .configuration import (
+    CaptionerConfig,
+    DecoderConfig,
+    JoinedConfig,
+    PixelEncoderConfig,
+    PretrainedLMConfig,
+    TextEncoderConfig,
+    TextVAEConfig,
+    VersionedConfig,
+)
 from .decoder import DecoderForCausalLM
 from .encoder import PixelEncoder, TextEncoder
-from .processing import CaptionerProcessor, TextCaptionerProcessor
+from .joined import PretrainedLanguageModel
+from .processing import CaptionerProcessor, TextCaptionerProcessor, TextVAEProcessor, TwoTokenizerCaptionerProcessor
 from .vae import TextVAEForCausalLM, TextVAEModel
 
-MODELS = {
+MODELS: dict[Any, dict[Any, Any]] = {
     TextEncoderConfig: {AutoModel: TextEncoder},
     PixelEncoderConfig: {AutoModel: PixelEncoder},
     DecoderConfig: dict.fromkeys((AutoModel, AutoModelForCausalLM), DecoderForCausalLM),
+    PretrainedLMConfig: dict.fromkeys((AutoModel, AutoModelForCausalLM), PretrainedLanguageModel),
     TextVAEConfig: {AutoModel: TextVAEModel, AutoModelForCausalLM: TextVAEForCausalLM},
     CaptionerConfig: dict.fromkeys((AutoModel, AutoModelForSeq2SeqLM, AutoModelForImageTextToText), CaptionerModel),
 }
@@ -33,3 +46,5 @@ def register() -> None:
     AutoProcessor.register(CaptionerConfig, CaptionerProcessor, exist_ok=True)
     # A saved processor is looked up by its class name among the registered ones, under whichever config.
     AutoProcessor.register(TextEncoderConfig, TextCaptionerProcessor, exist_ok=True)
+    AutoProcessor.register(JoinedConfig, TwoTokenizerCaptionerProcessor, exist_ok=True)
+    AutoProcessor.register(VersionedConfig, TextVAEProcessor, exist_ok=True)

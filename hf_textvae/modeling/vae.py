@@ -13,10 +13,11 @@ from transformers.utils import ModelOutput, can_return_tuple
 from .configuration import TextVAEConfig
 from .errors import InputError
 from .joined import JoinedModel
-from .layers import masked_mean
+from .layers import code_projection, masked_mean, norm, other_than
 from .losses import TeacherForced, next_token_targets, per_token, text_losses
 from .posterior import Posterior
 from .prior import FittedPrior
+from .standardiser import Standardiser
 
 
 @dataclass
@@ -51,11 +52,13 @@ class TextVAEModel(JoinedModel):
     config: TextVAEConfig
     mean_comes_first = True
 
-    def __init__(self, config: TextVAEConfig) -> None:
-        super().__init__(config)
-        self.to_posterior = nn.Linear(config.encoder.hidden_size, 2 * config.latent_size)
-        self.to_code = nn.Linear(config.latent_size, config.decoder.code_size, bias=False)
-        self.no_code = nn.Parameter(torch.empty(config.decoder.code_size))
+    def __init__(self, config: TextVAEConfig, encoder: Any = None, decoder: Any = None) -> None:
+        super().__init__(config, encoder, decoder)
+        channels = config.encoder.hidden_size * (2 if config.encoder_has_tokenizer else 1)
+        self.standardise = Standardiser(channels) if config.encoder_has_tokenizer else None
+        self.to_posterior = nn.Linear(channels, 2 * config.latent_size)
+        self.to_code = code_projection(config.latent_size, config)
+        self.no_code = nn.Parameter(torch.empty(config.code_size))
         self.prior = FittedPrior(config.prior_components, config.latent_size)
         self.loss_type = "ForCausalLM"  # tells Trainer that labels are shifted, when it counts them
         self.post_init()
@@ -63,21 +66,48 @@ class TextVAEModel(JoinedModel):
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, TextVAEModel):
-            init.normal_(module.no_code, std=0.3)
-        elif isinstance(module, FittedPrior):
+            init.normal_(module.no_code, std=0.3 * self.config.decoder_is_native)
+        elif isinstance(module, FittedPrior | Standardiser):
             module.reset()
         else:
             super()._init_weights(module)
 
-    def encode(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Posterior:
-        mask = self.encoder.readable(input_ids, attention_mask)
+    def encode(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        encoder_input_ids: Tensor | None = None,
+        encoder_attention_mask: Tensor | None = None,
+        features: Tensor | None = None,
+    ) -> Posterior:
+        """A pretrained encoder reads `encoder_input_ids`, or `features` stored from `text_features`."""
+        if features is None:
+            own = (encoder_input_ids, encoder_attention_mask)
+            features = self.text_features(*own if self.config.encoder_has_tokenizer else (input_ids, attention_mask))
+        if self.standardise is not None:
+            features = self.standardise(features)
+        return Posterior(*self.to_posterior(features).float().chunk(2, dim=-1))
+
+    def text_features(self, input_ids: Tensor | None, attention_mask: Tensor | None = None) -> Tensor:
+        """The encoder's states, pooled to [batch, channels]."""
+        if input_ids is None:
+            raise InputError(
+                "This model's encoder has a tokenizer of its own, and reads `encoder_input_ids`. Use `TextVAE.embed`, "
+                "or tokenize with `AutoProcessor`."
+                if self.config.encoder_has_tokenizer
+                else "Give `input_ids` from the model's tokenizer."
+            )
+        mask = self.readable(input_ids, attention_mask)
         if self.training and self.config.input_noise:
             heard = torch.rand(mask.shape, device=mask.device) >= self.config.input_noise
-            mask = mask & (heard | (input_ids == self.config.encoder.bos_token_id))
-        pooled = masked_mean(self.encoder(input_ids, mask).last_hidden_state, mask)
+            mask = mask & (heard | (mask.cumsum(1) == 1))
+        if self.config.encoder_has_tokenizer:
+            # The last states say what a text means, and have lost much of its wording. The first hold that.
+            states = self.read_text(input_ids, mask, output_hidden_states=True).hidden_states
+            return torch.cat([norm(masked_mean(states[layer], mask)) for layer in (0, -1)], dim=1)
+        pooled = masked_mean(self.read_text(input_ids, mask).last_hidden_state, mask)
         # Scaled by the root of the length, so that a long text's code is no fainter than a short one's.
-        pooled = pooled * (mask.sum(1, keepdim=True).sqrt() / 2).to(pooled)
-        return Posterior(*self.to_posterior(pooled).float().chunk(2, dim=-1))
+        return pooled * (mask.sum(1, keepdim=True).sqrt() / 2).to(pooled)
 
     def as_latents(self, latents: Any) -> Tensor:
         """One latent or a batch of them, as a checked [rows, latent] tensor on the model's device."""
@@ -93,9 +123,11 @@ class TextVAEModel(JoinedModel):
             raise InputError(f"{wanted}; these hold NaN or infinity.")
         return tensor.reshape(-1, size)
 
-    def _own_code(self, input_ids: Tensor, attention_mask: Tensor | None) -> tuple[Tensor, Posterior, Tensor]:
+    def _own_code(
+        self, input_ids: Tensor, attention_mask: Tensor | None, **source: Any
+    ) -> tuple[Tensor, Posterior, Tensor]:
         """Each text's sampled code, its posterior, and whether it kept that code."""
-        posterior = self.encode(input_ids, attention_mask)
+        posterior = self.encode(input_ids, attention_mask, **source)
         latents = posterior.sample()
         has_code = torch.ones(len(latents), dtype=torch.bool, device=latents.device)
         if self.training:
@@ -106,12 +138,12 @@ class TextVAEModel(JoinedModel):
         code = self.to_code(latents.to(self.no_code.dtype))
         return torch.where(has_code[:, None], code, self.no_code), posterior, has_code
 
-    def teacher_force(self, input_ids: Tensor, latents: Tensor | None = None) -> TeacherForced:
+    def teacher_force(self, input_ids: Tensor, latents: Tensor | None = None, **source: Any) -> TeacherForced:
         """Read right-padded texts up to the head, each with a draw of its own code unless `latents` are given."""
         if latents is not None:
-            return TeacherForced(self.decoder.hidden_states(input_ids, code=self.to_code(latents)))
-        code, posterior, has_code = self._own_code(input_ids, None)
-        return TeacherForced(self.decoder.hidden_states(input_ids, code=code), posterior, has_code)
+            return TeacherForced(self.hidden_states(input_ids, code=self.to_code(latents)))
+        code, posterior, has_code = self._own_code(input_ids, None, **source)
+        return TeacherForced(self.hidden_states(input_ids, code=code), posterior, has_code)
 
     def kl_penalty(self, posterior: Posterior, has_code: Tensor) -> Tensor:
         """The KL term of the loss, summed over texts: weighted and floored in training, exact otherwise."""
@@ -133,6 +165,8 @@ class TextVAEModel(JoinedModel):
         logits_to_keep: int | Tensor = 0,
         code: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        encoder_input_ids: Tensor | None = None,
+        encoder_attention_mask: Tensor | None = None,
         **_: Any,
     ) -> TextVAEOutput | TextVAECausalLMOutput:
         """Decode from `latents` if given; else, with `labels`, from the text's own code; else from no code.
@@ -141,20 +175,21 @@ class TextVAEModel(JoinedModel):
         `code` is a latent already projected, which `generate` passes so that it projects only once.
         """
         posterior, penalty = None, None
+        source = {"encoder_input_ids": encoder_input_ids, "encoder_attention_mask": encoder_attention_mask}
         if latents is not None:
             code = self.to_code(_match_rows(self.as_latents(latents), len(input_ids)))
         elif code is None and labels is not None:
-            code, posterior, has_code = self._own_code(input_ids, attention_mask)
+            code, posterior, has_code = self._own_code(input_ids, attention_mask, **source)
             penalty = self.kl_penalty(posterior, has_code)
         elif code is None:
             code = self.no_code[None]
             if self.mean_comes_first and (cache is None or cache.get_seq_length() == 0):
-                posterior = self.encode(input_ids, attention_mask)
+                posterior = self.encode(input_ids, attention_mask, **source)
         if use_cache and cache is None:
             cache = self.new_cache()
-        hidden = self.decoder.hidden_states(input_ids, attention_mask, position_ids, cache, code=code)
+        hidden = self.hidden_states(input_ids, attention_mask, position_ids, cache, code=code)
 
-        fields: dict[str, Any] = {"logits": self.decoder.logits(hidden, logits_to_keep), "cache": cache}
+        fields: dict[str, Any] = {"logits": self.logits(hidden, logits_to_keep), "cache": cache}
         if posterior is not None:
             fields |= {"mean": posterior.mean, "logvar": posterior.logvar, "kl": posterior.kl()}
         if labels is not None:
@@ -165,7 +200,7 @@ class TextVAEModel(JoinedModel):
         return TextVAEOutput(**fields) if self.mean_comes_first else TextVAECausalLMOutput(**fields)
 
     @torch.no_grad()
-    def generate(
+    def generate(  # type: ignore[override]
         self,
         input_ids: Tensor | None = None,
         latents: Any = None,
@@ -179,10 +214,14 @@ class TextVAEModel(JoinedModel):
         draws a latent from the fitted prior for each returned sequence, and any other prompt is continued with no code.
         """
         input_ids = kwargs.pop("inputs", input_ids)
+        for name in ("encoder_input_ids", "encoder_attention_mask"):  # from a processor; a prompt is not encoded
+            kwargs.pop(name, None)
         if input_ids is None:
             input_ids, attention_mask = torch.tensor([[self.config.decoder.bos_token_id]], device=self.device), None
         if attention_mask is None:
-            attention_mask = (input_ids != self.config.decoder.pad_token_id).long()
+            attention_mask = other_than(
+                input_ids, (self.config.decoder.pad_token_id,), self.config.decoder.bos_token_id
+            ).long()
 
         def run(rows: Tensor, code: Tensor) -> Any:
             return super(TextVAEModel, self).generate(

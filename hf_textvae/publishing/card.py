@@ -8,11 +8,27 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCardData
 
+from ..inference.inputs import token_limits
 from ..inference.loading import task_of
 from ..modeling.hub import CARD, CARD_MODEL_ID, checkpoint_file
+from ..modeling.pretrained import FROM_SCRATCH
 from .figures import SHOWN, figure_rows
 
-PLACEHOLDERS = ("scratch", "ENCODER", "MODEL")
+PLACEHOLDERS = (FROM_SCRATCH, "ENCODER", "DECODER", "MODEL")
+_CAPTIONING = """from transformers import AutoModel, AutoProcessor
+
+model = AutoModel.from_pretrained("{id}", trust_remote_code=True)
+processor = AutoProcessor.from_pretrained("{id}", trust_remote_code=True)
+tokens = model.generate(**processor(SOURCE))
+print(processor.batch_decode(tokens, skip_special_tokens=True))"""
+_WITH_TWO_TOKENIZERS = """from transformers import AutoModel, AutoProcessor, pipeline
+
+write = pipeline("text-generation", model="{id}", trust_remote_code=True)
+print(write("", num_return_sequences=3))  # an empty prompt draws latents from the prior
+
+model = AutoModel.from_pretrained("{id}", trust_remote_code=True)
+processor = AutoProcessor.from_pretrained("{id}", trust_remote_code=True)  # the encoder has its own tokenizer
+print(model.encode(**processor("A short text.")).mean)"""
 
 # kind: (title, pipeline tag, what it is, usage)
 KINDS = {
@@ -42,23 +58,13 @@ print(write("", num_return_sequences=3))""",
         "Image captioner",
         "image-text-to-text",
         "Writes a caption for a photograph.",
-        """from transformers import AutoModel, AutoProcessor
-
-model = AutoModel.from_pretrained("{id}", trust_remote_code=True)
-processor = AutoProcessor.from_pretrained("{id}", trust_remote_code=True)
-tokens = model.generate(**processor(images="photo.jpg"))
-print(processor.batch_decode(tokens, skip_special_tokens=True))""",
+        _CAPTIONING.replace("SOURCE", 'images="photo.jpg"'),
     ),
     "text": (
         "Text-to-text model",
         "translation",
         "Writes one text from another, as in the pairs it was trained on.",
-        """from transformers import AutoModel, AutoProcessor
-
-model = AutoModel.from_pretrained("{id}", trust_remote_code=True)
-processor = AutoProcessor.from_pretrained("{id}", trust_remote_code=True)
-tokens = model.generate(**processor(text="A short text."))
-print(processor.batch_decode(tokens, skip_special_tokens=True))""",
+        _CAPTIONING.replace("SOURCE", 'text="A short text."'),
     ),
 }
 
@@ -82,7 +88,9 @@ def write_card(model: Any) -> str:
     task, summary = task_of(model), model.config.training_summary or {}
     kind = task if task != "caption" else "image" if model.config.reads_images else "text"
     title, pipeline_tag, description, usage = KINDS[kind]
-    bases = [name for name in (summary.get("encoder"), summary.get("init")) if name and name not in PLACEHOLDERS]
+    if task == "vae" and model.config.encoder_has_tokenizer:
+        usage = _WITH_TWO_TOKENIZERS
+    bases = [name for name in map(summary.get, ("encoder", "decoder", "init")) if name and name not in PLACEHOLDERS]
     metadata = ModelCardData(
         model_name=title,
         library_name="transformers",
@@ -97,7 +105,7 @@ def write_card(model: Any) -> str:
         f"---\n{metadata.to_yaml()}\n---\n\n# {title}",
         description.format(latent_size=getattr(model.config, "latent_size", None))
         + f" It has {model.num_parameters() / 1e6:.1f}M parameters, and was made with `hf_textvae`."
-        + (f" It builds on {' and '.join(map(_code, bases))}." if bases else ""),
+        + (f" It builds on {' and '.join(map(_code, bases))}, whose terms apply too." if bases else ""),
         "## Use",
         _fenced(usage.format(id=CARD_MODEL_ID), "python"),
         "That needs only torch and transformers"
@@ -110,7 +118,7 @@ def write_card(model: Any) -> str:
         ),
         "## Limits",
         "- It knows only the domain and language of its training data, and can repeat that data's errors and biases.\n"
-        f"- It takes texts of up to {model.get_decoder().config.max_position_embeddings} tokens.\n"
+        f"- It takes texts of up to {min(token_limits(model))} tokens.\n"
         "- Its weights and vocabulary can reveal training text.",
     ]
     return "\n\n".join(sections) + "\n"
@@ -143,6 +151,7 @@ def _run_sections(summary: dict[str, Any]) -> list[str]:
         if summary["counted_in_steps"]
         else " The run followed the clock, so the command gives a model close to this one, not the same."
     )
+    cpu = f" ({summary['cpu_minutes']:g} CPU-minutes)" if "cpu_minutes" in summary else ""
     return [
         f"## Verdict: {figures['verdict']}",
         "\n".join(f"- {line}" for line in figures["evidence"]),
@@ -158,7 +167,7 @@ def _run_sections(summary: dict[str, Any]) -> list[str]:
         f"Protocol: {figures['protocol']}.",
         "## Training",
         f"{summary['steps']:,} steps ({summary['epochs']:g} epochs of {summary['training_texts']:,} texts) in "
-        f"{summary['minutes']:g} minutes on "
+        f"{summary['minutes']:g} minutes{cpu} on "
         f"{summary['device']}. The weights are those of step {summary['kept_step']:,}.{timed}",
         _fenced(training_command(summary), "bash"),
     ]
@@ -167,7 +176,7 @@ def _run_sections(summary: dict[str, Any]) -> list[str]:
 def training_command(summary: dict[str, Any]) -> str:
     """Every setting of the run, with its length in steps."""
     options = (
-        {name: summary[name] for name in ("task", "steps", "seed", "encoder", "init")}
+        {name: summary.get(name) for name in ("task", "steps", "seed", "encoder", "decoder", "init")}
         | summary["columns"]
         | summary["settings"]
     )

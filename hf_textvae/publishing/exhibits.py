@@ -12,6 +12,7 @@ from ..inference.decoding import decode_latents, search_options
 from ..inference.editing import wording_kept
 from ..inference.geometry import latent_grid, path_between
 from ..modeling.pictures import open_picture
+from ..modeling.processing import source_tokenizer_of
 
 SHOWN = 8
 WITH_ATTENTION = 3
@@ -46,7 +47,7 @@ def caption_exhibits(model: Any, processor: Any, findings: Findings) -> dict[str
     for number, item in enumerate(shown):
         if model.config.reads_images:
             item["picture"] = _thumbnail(item["source"])
-        if number < WITH_ATTENTION and model.config.bridge == "attention":
+        if number < WITH_ATTENTION and model.config.bridge == "attention" and model.config.decoder_is_native:
             item["attention"] = _attention(model, processor, item["source"], item["beams"][0].text)
     return {"captions": shown, "grid_size": model.config.grid_size}
 
@@ -67,7 +68,9 @@ def _attention(model: Any, processor: Any, source: str, text: str) -> dict[str, 
     columns = []
     if not model.config.reads_images:
         weights = weights[:, :MOST_ATTENTION_TOKENS]
-        columns = processor.tokenizer.batch_decode(inputs["input_ids"][0, 1 : MOST_ATTENTION_TOKENS + 1, None])
+        columns = source_tokenizer_of(processor).batch_decode(
+            inputs["input_ids"][0, 1 : MOST_ATTENTION_TOKENS + 1, None]
+        )
     words = [processor.tokenizer.decode([token]) for token in inputs["labels"][0, : len(weights)].tolist()]
     scaled = (weights / weights.amax(1, keepdim=True).clamp(min=1e-9)).tolist()
     return {"columns": columns, "rows": list(zip(words, scaled, strict=True))}

@@ -12,6 +12,7 @@ from .settings import DEFAULT_MINUTES, Settings
 CLOSING_SHARE = 0.07
 CLOSING_SECONDS = (4.0, 30.0)
 ATTRIBUTE_SECONDS = 8.0  # more, to fit an attribute and try it out
+SLOW_MODEL_SECONDS = 30.0  # more, to judge and write a model with a pretrained part
 PREPARATION_SHARE = 0.8  # beyond this there would be too little left to train in
 
 
@@ -24,6 +25,9 @@ class Budget:
         self._cpu_started = time.process_time() if started is None else 0.0  # a command counts its imports too
         self._resumed = False
         self._extra = ATTRIBUTE_SECONDS if settings.reading.label_column and settings.task == "vae" else 0.0
+
+    def allow_for_slow_model(self) -> None:
+        self._extra += SLOW_MODEL_SECONDS
 
     def resume(self, spent: float, cpu_spent: float, seconds: float | None) -> None:
         """Take up the clock of an interrupted run."""

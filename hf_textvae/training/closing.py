@@ -18,6 +18,7 @@ from ..evaluation.verdict import Losses
 from ..inference import outliers
 from ..inference.editing import fit_attribute
 from ..inference.scoring import mean_losses, posteriors
+from ..modeling.pretrained import FROM_SCRATCH
 from ..publishing.card import save_with_card
 from ..publishing.report import render_report
 from .budget import Budget
@@ -35,11 +36,12 @@ def close(run: Prepared, state: RunState, budget: Budget, folder: RunFolder, pro
     model, task = run.model.eval(), run.settings.task
     assert state.best is not None
     model.load_state_dict(state.best_weights, strict=False)
+    run.tuning.finish()
 
     def allowance() -> float:
         """The tokens that training would get through in the time that is left. Each part takes a share of them."""
         if budget.seconds is None:
-            return UNHURRIED_TOKENS
+            return UNHURRIED_TOKENS / min(run.slowdown, 10)
         seconds = min(budget.seconds - budget.spent, budget.closing_seconds) - WRITING_SECONDS
         return state.tokens / state.training_seconds / processes * max(seconds, 1.0)
 
@@ -66,7 +68,9 @@ def close(run: Prepared, state: RunState, budget: Budget, folder: RunFolder, pro
 
 def _fit_latent_tools(run: Prepared, tokens: float) -> None:
     model, train = run.model, run.corpus.train
-    rows = within_tokens(run.train.texts.lengths, 0.6 * tokens)
+    # The slow part may be only the decoder, which this does not run.
+    encoded = tokens * (1 if run.parts.encoder and run.chosen.encoder_tuning != "frozen" else run.slowdown)
+    rows = within_tokens(run.train.texts.lengths, 0.6 * encoded)
     model.prior.fit(posteriors(model, run.train.select(rows)), torch.Generator().manual_seed(run.settings.seed))
     rows = within_tokens(run.held_out.texts.lengths, 0.3 * tokens)
     model.config.outlier_calibration = None
@@ -76,18 +80,18 @@ def _fit_latent_tools(run: Prepared, tokens: float) -> None:
         labels = np.array([label or "" for label in train.values("label")])
         # As many of each value as time allows, so that a rare one is not lost in the sample.
         values = np.unique(labels[labels != ""])
-        most = max(int(0.8 * tokens / run.train.texts.lengths.mean() / len(values)), 20)
+        most = max(int(0.8 * encoded / run.train.texts.lengths.mean() / len(values)), 20)
         random = np.random.default_rng(0)
         rows = np.sort(np.concatenate([random.permutation(np.flatnonzero(labels == value))[:most] for value in values]))
         texts = list(train.where(rows).values("text"))
         fit_attribute(
             model,
-            run.tokenizer,
+            run.processor,
             train.table.label_column,
             texts,
             run.train.select(rows),
             labels[rows],
-            min(200, len(rows) // 500 + 10),
+            int(min(200, len(rows) // 500 + 10) / run.slowdown) or 2,
         )
 
 
@@ -105,7 +109,7 @@ def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tok
     )
     return {
         "task": settings.task,
-        "settings": {name: value for name, value in run.chosen.for_task(settings.task).items() if value != math.inf},
+        "settings": {name: value for name, value in run.options_in_effect.items() if value != math.inf},
         "seed": settings.seed,
         "steps": state.step,
         "kept_step": state.best["step"],
@@ -118,7 +122,8 @@ def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tok
         "training_texts": len(run.train),
         "columns": {name: value for name, value in columns.items() if value},
         "no_header": settings.reading.no_header,
-        "encoder": _public_name(run.image_encoder, "ENCODER"),
+        "encoder": _public_name(run.parts.encoder, "ENCODER") or (FROM_SCRATCH if run.parts.has_images else None),
+        "decoder": _public_name(run.parts.decoder, "DECODER"),
         "init": _public_name(settings.init, "MODEL"),
         "fixed_by_init": run.fixed_by_init,
         "license": settings.license,
@@ -129,7 +134,7 @@ def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tok
 
 
 def _public_name(name: str | None, placeholder: str) -> str | None:
-    return placeholder if name and name != "scratch" and Path(name).expanduser().exists() else name
+    return placeholder if name and Path(name).expanduser().exists() else name
 
 
 def _write(run: Prepared, state: RunState, findings: Findings, seen: np.ndarray, folder: RunFolder) -> None:

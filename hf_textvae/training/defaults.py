@@ -16,6 +16,7 @@ FLOPS_PER_THREAD = 36e9  # sustained in training, as counted by `Shape.flops_per
 FLOPS_PER_GPU = 2e12
 RATE_SHARE = 0.5  # of a text's compressed size
 HIGHEST_RATE = 40.0
+PRETRAINED_BATCH = 512  # tokens; a CPU gets through few of them, and steps count for more
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class DataSize:
     tokens: int
     source_tokens: int  # that an encoder in training reads
     compressed_nats: float
+    pretrained: tuple[str, ...] = ()  # "encoder", "decoder"
+    pretrained_flops: float = 0.0  # for each token
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Shape:
             self.decoder_layers * (1.4 if task == "caption" else 1)
             + self.encoder_layers * data.source_tokens / data.tokens
         )
-        return 6 * (10 * self.width**2 * layers + 1000 * self.width)
+        return 6 * (10 * self.width**2 * layers + 1000 * self.width) + data.pretrained_flops
 
 
 # width, encoder layers, decoder layers
@@ -65,6 +68,23 @@ def nominal_flops(device: torch.device, processes: int) -> float:
     )
 
 
+def _tuning(settings: Settings, part: str) -> str:
+    # A language model has nothing else to train.
+    return str(settings.overrides.get(f"{part}_tuning", "whole" if settings.task == "lm" else "frozen"))
+
+
+def pretrained_flops(settings: Settings, configs: dict[str, Any]) -> float:
+    """Roughly, to train on one token. A frozen encoder's features are stored, so it costs nothing."""
+    passes = {"encoder": {"frozen": 0, "lora": 4, "whole": 6}, "decoder": {"frozen": 4, "lora": 4, "whole": 6}}
+    return sum(
+        passes[part][_tuning(settings, part)]
+        * 12
+        * getattr(config, "num_hidden_layers", 12)
+        * getattr(config, "hidden_size", 512) ** 2
+        for part, config in configs.items()
+    )
+
+
 def choose(
     settings: Settings, data: DataSize, vocabulary: dict[str, Any], flops: float, fixed: dict[str, Any]
 ) -> Hyperparameters:
@@ -73,7 +93,8 @@ def choose(
     seconds = 0.85 * (settings.seconds or 0)
 
     def batch_tokens(shape: Shape) -> int:
-        return given.get("batch_tokens", int(np.clip(data.tokens / 60, 256, 18 * shape.width)))
+        most = PRETRAINED_BATCH if data.pretrained_flops else 18 * shape.width
+        return given.get("batch_tokens", int(np.clip(data.tokens / 60, 256, most)))
 
     def tokens_seen(shape: Shape) -> float:
         if settings.steps:
@@ -87,7 +108,7 @@ def choose(
         if tokens_seen(shape) >= TOKENS_PER_PARAMETER * shape.block_parameters
         and shape.block_parameters <= PARAMETERS_PER_DATA_TOKEN * data.tokens
     ]
-    usual = (affordable or shapes[:1])[-1]
+    usual = shapes[2] if "decoder" in data.pretrained else (affordable or shapes[:1])[-1]
     shape = Shape(
         given.get("hidden_size", usual.width),
         given.get("encoder_layers", usual.encoder_layers),
@@ -110,12 +131,12 @@ def choose(
         muon_learning_rate=0.02,
         weight_decay=0.1,
         dropout=dropout,
-        word_dropout=dropout / 2,
+        word_dropout=0.0 if "decoder" in data.pretrained else dropout / 2,
         label_smoothing=0.1 if task == "caption" else 0.0,
-        negatives=1024,
+        negatives=4096 if "decoder" in data.pretrained else 1024,
         max_epochs=max_epochs,
         keep="best",
-        latent_size=48,
+        latent_size=128 if "encoder" in data.pretrained else 48,
         prior_components=int(np.clip(data.texts // 200, 1, 64)),
         prior_spread=0.6,
         rate=default_rate(data.compressed_nats),
@@ -128,5 +149,6 @@ def choose(
         mean_code_share=0.45 if given.get("kl_schedule", "rate") == "rate" else 0.0,
         bridge="attention",
         grid_size=4,
+        decoder_tuning=_tuning(settings, "decoder"),
     )
     return replace(chosen, **given)

@@ -54,7 +54,7 @@ def head_loss(
     With `negatives`, only the batch's own tokens and a draw of others are scored, the others standing for all the rest.
     """
     weight: Tensor = head.weight
-    bias = weight.new_zeros(len(weight)) if head.bias is None else head.bias
+    bias: Tensor = weight.new_zeros(len(weight)) if head.bias is None else head.bias
     if negatives is not None:
         scored, targets, boost = negatives.draw(targets)
         weight, bias = F.embedding(scored, weight, sparse=True), bias.index_select(0, scored) + boost

@@ -23,6 +23,7 @@ from .optimizer import build_optimizers, learning_rate_share
 from .preparation import Prepared
 from .rate import RateController, annealed_share
 from .state import RunState
+from .warm_start import expected_tokens
 
 GROUPS_PER_STEP = 3
 CHECKS = 20
@@ -36,27 +37,28 @@ class Loop:
     def __init__(self, run: Prepared, accelerator: Accelerator, budget: Budget) -> None:
         self.run, self.accelerator, self.budget = run, accelerator, budget
         chosen, settings = run.chosen, run.settings
-        self.optimizers = build_optimizers(
-            run.model, chosen.learning_rate, chosen.muon_learning_rate, chosen.weight_decay
-        )
+        self.optimizers = build_optimizers(run.model, chosen)
         self.state = RunState(RateController(chosen.rate))
+        # A large decoder's multiplies are slow on few rows.
+        groups = GROUPS_PER_STEP if run.slowdown == 1 else GROUPS_PER_STEP - 1
         self._plan = lru_cache(1)(
-            lambda epoch: plan_epoch(run.train, chosen.batch_tokens, GROUPS_PER_STEP, settings.seed, epoch)
+            lambda epoch: plan_epoch(run.train, chosen.batch_tokens, groups, settings.seed, epoch)
         )
         self.steps_per_epoch = len(self._plan(0))
         epochs = min(settings.epochs or math.inf, chosen.max_epochs)
         self.most_steps = max(np.ceil(min(settings.steps or math.inf, epochs * self.steps_per_epoch)), 1)
-        self.checks = int(np.clip(self.most_steps // 10, 1, CHECKS))
+        self.checks = int(np.clip(self.most_steps // 10, 1, CHECKS if run.slowdown == 1 else CHECKS // 2))
         self.monitor = Monitor(run)
         self.negatives = None
         if 0 < chosen.negatives < len(run.tokenizer):
-            self.negatives = Negatives.of(run.expected_tokens.to(accelerator.device), chosen.negatives)
+            self.negatives = Negatives.of(expected_tokens(run.model, run.train.texts), chosen.negatives)
 
     def train(self, save: Callable[[], None]) -> int | None:
         """Run to the end and return None, or save and return the number of the signal that asked for a stop."""
         state, settings = self.state, self.run.settings
         self.run.model.train()
-        began = last_saved = time.monotonic()
+        began = time.monotonic()
+        save_at = began + settings.checkpoint_seconds
         progress_then, seconds_then = state.progress, state.training_seconds
         window = max(self.budget.training_seconds_left, 1e-3)
         with (
@@ -80,10 +82,12 @@ class Loop:
                     )
                 elif state.progress > STEERED_FROM and state.step % STEPS_BETWEEN_STEERS == 0:
                     self.monitor.steer(state)
-                if stop or state.progress >= 1 or time.monotonic() - last_saved >= settings.checkpoint_seconds:
+                if stop or state.progress >= 1 or time.monotonic() >= save_at:
+                    saving = time.monotonic()
                     if not state.bad_steps:
                         save()
-                    last_saved = time.monotonic()
+                    # A large model is saved less often, so that saving never takes much of the run.
+                    save_at = time.monotonic() + settings.checkpoint_seconds * max(time.monotonic() - saving, 1)
                 if stop:
                     return stop
                 left = elapsed * (1 - state.progress) / max(state.progress - progress_then, 1e-9)

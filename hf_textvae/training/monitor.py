@@ -10,6 +10,7 @@ from ..evaluation.captions import source_gain
 from ..evaluation.latent_use import latent_gain
 from ..evaluation.verdict import COLLAPSED_GAIN
 from ..inference.decoding import decode_latents, decode_sources, sample_texts, search_options, seeded
+from ..inference.inputs import most_new_tokens
 from ..inference.scoring import mean_losses, posteriors, text_losses
 from ..progress import say
 from .preparation import Prepared
@@ -17,6 +18,7 @@ from .rate import SETTLED
 from .state import RunState, trained_weights
 
 CHECK_TOKENS = (2_000, 16_000)
+FEWEST_CHECK_TOKENS = 1_200  # however slow the model
 CHECK_TOKENS_PER_SECOND = 35  # of the budget, which holds all checks to a few hundredths of it
 RATE_TOLERANCE = 0.1
 GAIN_TEXTS = 100
@@ -34,6 +36,7 @@ class Monitor:
     def __init__(self, run: Prepared) -> None:
         self.run = run
         tokens = np.clip(CHECK_TOKENS_PER_SECOND * (run.settings.seconds or math.inf), *CHECK_TOKENS)
+        tokens = max(tokens / run.slowdown, FEWEST_CHECK_TOKENS)
         rows = within_tokens(run.held_out.texts.lengths, tokens, run.corpus.held_out.groups)
         self.examples, self.part = run.held_out.select(rows), run.corpus.held_out.where(rows)
         self.notes: tuple[str, ...] = ()
@@ -86,7 +89,7 @@ class Monitor:
         model, task = self.run.model, self.run.settings.task
         if self._has_warned or task == "lm":
             return
-        rows = within_tokens(np.ones(len(self.examples)), GAIN_TEXTS, self.part.groups)
+        rows = within_tokens(np.ones(len(self.examples)), max(GAIN_TEXTS / self.run.slowdown, 20), self.part.groups)
         few = self.examples.select(rows)
         if task == "vae":
             gain, advice = (
@@ -112,12 +115,14 @@ class Monitor:
         """A held-out text and what the model makes of it."""
         model, tokenizer, row = self.run.model, self.run.tokenizer, np.array([number % len(self.examples)])
         one = self.examples.select(row)
-        options = search_options(max_new_tokens=min(2 * int(one.texts.lengths[0]), 40))
+        most = int(min(most_new_tokens(model), 40))
+        options = search_options(max_new_tokens=min(2 * int(one.texts.lengths[0]), most))
         if self.run.settings.task == "lm":
             with seeded(number):
-                return (f"sample: {sample_texts(model, tokenizer, 1, {'max_new_tokens': 40})[0]}",)
-        if one.sources is None:
+                return (f"sample: {sample_texts(model, tokenizer, 1, {'max_new_tokens': most})[0]}",)
+        if self.run.settings.task == "vae":
             written = decode_latents(model, tokenizer, posteriors(model, one).mean, options)[0]
         else:
+            assert one.sources is not None
             written = decode_sources(model, tokenizer, one.sources, options)[0][0].text
         return f" text: {next(self.part.where(row).values('text'))[:200]}", f"model: {written}"

@@ -7,6 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .settings import Hyperparameters
+from .tuning import pretrained_parts
+
+LORA_HASTE = 10  # an adapter starts from nothing, and takes a higher rate than the weights that it stands for
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al. 2024
 
 
@@ -35,7 +39,7 @@ def orthogonalise(matrices: Tensor, rounds: int = 3) -> Tensor:
 class Muon(torch.optim.Optimizer):
     """As `torch.optim.Muon`, but in float32, which is thirty times faster on a CPU, and batched by shape."""
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float, momentum: float = 0.95) -> None:
+    def __init__(self, parameters: Iterable[Any], lr: float, weight_decay: float, momentum: float = 0.95) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
 
     @torch.no_grad()
@@ -57,20 +61,33 @@ class Muon(torch.optim.Optimizer):
                     )
 
 
-def build_optimizers(
-    model: nn.Module, learning_rate: float, muon_learning_rate: float, weight_decay: float
-) -> list[torch.optim.Optimizer]:
-    matrices: list[Tensor] = []
-    tables: list[Tensor] = []
-    vectors: list[Tensor] = []
+def build_optimizers(model: nn.Module, chosen: Hyperparameters) -> list[torch.optim.Optimizer]:
+    pretrained = {weight for part in pretrained_parts(model).values() for weight in part.parameters()}
+    kinds: dict[str, list[Tensor]] = defaultdict(list)
     for name, parameter in model.named_parameters():
-        if parameter.requires_grad:
-            is_inner = bool({"blocks", "stages", "project"} & set(name.split(".")))
-            (vectors if parameter.ndim < 2 else matrices if is_inner else tables).append(parameter)
-    groups = [{"params": tables, "weight_decay": weight_decay}, {"params": vectors, "weight_decay": 0.0}]
+        if not parameter.requires_grad:
+            continue
+        if parameter in pretrained:
+            kind = "lora" if ".lora_" in name else "pretrained"
+        elif parameter.ndim < 2:
+            kind = "vectors"
+        elif name.startswith("to_posterior") and model.standardise is not None:
+            kind = "principal components"
+        else:
+            kind = "matrices" if {"blocks", "stages", "project"} & set(name.split(".")) else "tables"
+        kinds[kind].append(parameter)
+
+    rates = {
+        "vectors": chosen.learning_rate,
+        "principal components": chosen.projection_learning_rate,
+        "lora": LORA_HASTE * chosen.tuning_learning_rate,
+        "pretrained": chosen.tuning_learning_rate,
+    }
+    groups = [{"params": kinds["tables"], "weight_decay": chosen.weight_decay}]
+    groups += [{"params": kinds[kind], "lr": rate, "weight_decay": 0.0} for kind, rate in rates.items()]
     optimizers = [
-        Muon(matrices, muon_learning_rate, weight_decay),
-        torch.optim.AdamW(groups, learning_rate, betas=(0.9, 0.99), fused=True),
+        Muon([{"params": kinds["matrices"]}], chosen.muon_learning_rate, chosen.weight_decay),
+        torch.optim.AdamW(groups, chosen.learning_rate, betas=(0.9, 0.99), fused=True),
     ]
     for optimizer in optimizers:
         for group in optimizer.param_groups:

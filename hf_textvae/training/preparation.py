@@ -5,21 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from ..data.tokenizer import tokenizer_for
-from ..data.tokens import Examples
+from ..data.tokens import Examples, TokenRows
 from ..evaluation.assess import tokenize_table
 from ..inference.decoding import seeded
-from ..inference.images import FeatureCache, prepare_images
-from ..inference.loading import load_model
+from ..inference.feature_cache import FeatureCache
+from ..inference.images import prepare_images
+from ..inference.inputs import most_new_tokens, token_limits
+from ..inference.text_features import prepare_texts
 from ..modeling.errors import InputError
+from ..modeling.processing import tokenizer_of
 from ..progress import say
 from .budget import Budget
-from .building import DEFAULT_IMAGE_ENCODER, build_model, generation_config, set_regularisation, start_from_frequencies
+from .building import Parts, build_model, generation_config, image_processor, set_regularisation
 from .corpus import FEWEST_TEXTS, Corpus, Part
-from .defaults import DataSize, choose, default_rate
+from .defaults import DataSize, choose, default_rate, pretrained_flops
 from .settings import Hyperparameters, Settings, flag
+from .starting import Start, find_start
+from .tuning import Tuning
+from .warm_start import start_from_frequencies, start_from_principal_components
 
-DEFAULT_MAX_LENGTH = 512
+NATIVE_FLOPS = 5e6  # to train on a token, in a usual model of ours
 
 
 @dataclass
@@ -28,132 +33,123 @@ class Prepared:
     chosen: Hyperparameters
     corpus: Corpus
     model: Any
-    processor: Any  # the tokenizer itself, unless the model is a captioner
+    processor: Any  # the tokenizer itself, if the model reads nothing else
     train: Examples
     held_out: Examples
-    image_encoder: str | None
+    parts: Parts
+    tuning: Tuning
+    slowdown: float  # how many times more a token costs for the pretrained parts
     default_rate: float
     fixed_by_init: list[str]
 
     @property
-    def expected_tokens(self) -> Any:
-        import torch
-
-        from ..evaluation.counting import token_frequencies
-
-        return torch.from_numpy(token_frequencies(self.train.texts, len(self.tokenizer)))
+    def tokenizer(self) -> Any:
+        return tokenizer_of(self.processor)
 
     @property
-    def tokenizer(self) -> Any:
-        return getattr(self.processor, "tokenizer", self.processor)
+    def options_in_effect(self) -> dict[str, Any]:
+        idle = _idle_options(self.parts, self.chosen)
+        return {name: value for name, value in self.chosen.for_task(self.settings.task).items() if name not in idle}
 
 
 def prepare(
     corpus: Corpus, settings: Settings, budget: Budget, flops: float, resumed: Hyperparameters | None
 ) -> Prepared:
     """Deterministic, so that a resumed run and every process of a shared run arrive at the same thing."""
-    has_images = corpus.train.table.has_images
-    if settings.encoder and not has_images:
-        raise InputError(
-            "--encoder names an image encoder, and this data is text. Leave it out to train a text encoder."
-        )
-    image_encoder = (settings.encoder or DEFAULT_IMAGE_ENCODER) if has_images else None
-    model, processor, fixed = _initial_model(settings, has_images) if settings.init else (None, None, {})
-    if model is None:
-        tokenizer, vocabulary = _new_tokenizer(corpus.train, settings)
-    else:
-        tokenizer = getattr(processor, "tokenizer", processor)
-        vocabulary = {name: fixed[name] for name in ("tokenizer", "vocab_size", "max_length")}
-        image_encoder = (model.config.training_summary or {}).get("encoder")
+    start = find_start(corpus.train, settings)
+    parts, processor, tokenizer = start.parts, start.processor, tokenizer_of(start.processor)
+    splits = [tokenize_table(part.table, part.rows, processor) for part in (corpus.train, corpus.held_out)]
+    train, held_out = _within(corpus, splits, (start.vocabulary["max_length"],) * 2, "raise --max-length")
+    nats, extra_flops = corpus.compressed_nats(), pretrained_flops(settings, start.configs)
+    chosen = resumed or choose(
+        settings, _size(settings, start, train, nats, extra_flops), start.vocabulary, flops, start.fixed
+    )
+    _refuse_idle_options(settings, parts, chosen)
 
-    corpus.train, train = _examples(corpus.train, tokenizer, vocabulary["max_length"], FEWEST_TEXTS // 2)
-    corpus.held_out, held_out = _examples(corpus.held_out, tokenizer, vocabulary["max_length"], 2)
-    read = train.texts if settings.task == "vae" else train.sources
-    nats = corpus.compressed_nats()
-    size = DataSize(len(train), int(train.texts.lengths.sum()), 0 if read is None else int(read.lengths.sum()), nats)
-    chosen = resumed or choose(settings, size, vocabulary, flops, fixed)
-
-    if model is None:
-        with seeded(settings.seed):
-            model, processor = build_model(settings.task, chosen, tokenizer, image_encoder)
-        start_from_frequencies(model, train.texts)
+    with seeded(settings.seed):
+        model = start.model or build_model(settings.task, chosen, tokenizer, parts)
+        tuning = Tuning(model, chosen)
+    if parts.has_images and start.model is None:
+        processor = image_processor(tokenizer, model.config.encoder, parts.encoder)
+    train, held_out = _within(corpus, [train, held_out], token_limits(model), "choose a model with more positions")
     set_regularisation(model, chosen)
-    model.generation_config = generation_config(settings.task, tokenizer, train.texts)
+    model.generation_config = generation_config(settings.task, tokenizer, train.texts, most_new_tokens(model))
     model.to(budget.device).eval()
-    if has_images:
-        _attach_images(model, processor, settings, budget, [(corpus.train, train), (corpus.held_out, held_out)])
+    _attach_features(model, processor, settings, budget, [(corpus.train, train), (corpus.held_out, held_out)])
+    if start.model is None and parts.decoder is None:
+        start_from_frequencies(model, train.texts)
+    if start.model is None and parts.encoder and settings.task == "vae":
+        start_from_principal_components(model, train, chosen.rate)
+    slowdown = max(extra_flops / NATIVE_FLOPS, 1.0)
+    if slowdown > 1:
+        budget.allow_for_slow_model()
+    fixed = [*start.fixed, "encoder", "decoder"] if start.fixed else []
     return Prepared(
-        settings,
-        chosen,
-        corpus,
-        model,
-        processor,
-        train,
-        held_out,
-        image_encoder,
-        default_rate(nats),
-        [*fixed, "encoder"] if fixed else [],
+        settings, chosen, corpus, model, processor, train, held_out, parts, tuning, slowdown, default_rate(nats), fixed
     )
 
 
-def _new_tokenizer(train: Part, settings: Settings) -> tuple[Any, dict[str, Any]]:
-    kind, max_length = (
-        settings.overrides.get("tokenizer", "bpe"),
-        settings.overrides.get("max_length", DEFAULT_MAX_LENGTH),
-    )
-    tokenizer = tokenizer_for(train.table, train.rows, kind, settings.overrides.get("vocab_size"), max_length)
-    return tokenizer, {"tokenizer": kind, "vocab_size": len(tokenizer), "max_length": max_length}
+def _size(settings: Settings, start: Start, train: Examples, nats: float, extra_flops: float) -> DataSize:
+    read = train.texts if settings.task == "vae" else train.sources
+    read_tokens = 0 if read is None or start.parts.encoder else int(read.lengths.sum())
+    return DataSize(len(train), int(train.texts.lengths.sum()), read_tokens, nats, tuple(start.configs), extra_flops)
 
 
-def _initial_model(settings: Settings, has_images: bool) -> tuple[Any, Any, dict[str, Any]]:
-    """The model to continue, and the hyperparameters that its weights fix."""
-    assert settings.init is not None
-    model, processor = load_model(settings.init, task=settings.task)
-    model.name_or_path = ""  # the old run's card does not describe the new one
-    config, decoder = model.config, model.get_decoder().config
-    if getattr(config, "reads_images", False) != has_images:
-        raise InputError(
-            f"{settings.init} reads {'text' if has_images else 'images'}, and this data does not. Train a new model."
-        )
-    fixed = {
-        "tokenizer": (config.training_summary or {}).get("settings", {}).get("tokenizer", "bpe"),
-        "vocab_size": decoder.vocab_size,
-        "max_length": decoder.max_position_embeddings,
-        "hidden_size": decoder.hidden_size,
-        "heads": decoder.num_attention_heads,
-        "decoder_layers": decoder.num_hidden_layers,
-        "encoder_layers": 1 if has_images or settings.task == "lm" else config.encoder.num_hidden_layers,
-    } | {
-        name: getattr(config, name)
-        for name in ("latent_size", "prior_components", "bridge", "grid_size")
-        if hasattr(config, name)
-    }
-    for name in [*(name for name in fixed if name in settings.overrides), *["encoder"] * bool(settings.encoder)][:1]:
-        raise InputError(f"{flag(name)} is fixed by the model given to --init. Leave it out.")
-    if settings.task == "vae":
-        config.attributes = None  # directions in a latent space that is about to move
-    for name, parameter in model.named_parameters():
-        parameter.requires_grad_(not (name.startswith("encoder.") and getattr(config, "encoder_is_frozen", False)))
-    return model, processor, fixed
+def _idle_options(parts: Parts, chosen: Hyperparameters) -> dict[str, str]:
+    """The options that have no use with these parts, and why."""
+    names = ("encoder", "decoder")
+    idle = {f"{name}_tuning": f"without a pretrained --{name}" for name in names if not getattr(parts, name)}
+    if not parts.encoder:
+        idle["projection_learning_rate"] = "without a pretrained --encoder"
+    manners = {getattr(chosen, f"{name}_tuning") for name in names if getattr(parts, name)}
+    if "lora" not in manners:
+        idle["lora_rank"] = "unless a part is tuned with lora"
+    if manners <= {"frozen"}:
+        idle["tuning_learning_rate"] = "unless a pretrained part is tuned"
+    if parts.decoder:
+        shape = ["hidden_size", "heads"] if parts.encoder or parts.has_images else []
+        idle |= dict.fromkeys(["tokenizer", "vocab_size", "decoder_layers", *shape], "with a pretrained decoder")
+    if parts.encoder and not parts.has_images:
+        idle["encoder_layers"] = "with a pretrained encoder"
+        if chosen.encoder_tuning == "frozen":
+            idle["input_noise"] = "with a frozen encoder"
+    return idle
 
 
-def _examples(part: Part, tokenizer: Any, max_length: int, fewest: int) -> tuple[Part, Examples]:
-    examples = tokenize_table(part.table, part.rows, tokenizer)
-    fits = examples.fitting(max_length)
-    if not fits.all():
-        first = next(part.where(~fits).values("line"))
-        note = f"{(~fits).sum():,} texts of {part.table.name} (first at line {first}) are over {max_length} tokens"
-        if len(np.unique(part.groups[fits])) < fewest:
-            raise InputError(f"{note}, which leaves too few. Split them into sentences, or raise --max-length.")
-        say(f"{note} and are left out, not cut. Raise --max-length to use them.")
-    return part.where(fits), examples.select(np.flatnonzero(fits))
+def _refuse_idle_options(settings: Settings, parts: Parts, chosen: Hyperparameters) -> None:
+    for name, reason in _idle_options(parts, chosen).items():
+        if name in settings.overrides:
+            raise InputError(f"{flag(name)} has no use {reason}. Leave it out.")
 
 
-def _attach_images(
-    model: Any, processor: Any, settings: Settings, budget: Budget, parts: list[tuple[Part, Examples]]
+def _within(corpus: Corpus, splits: list[Examples], limits: tuple[int, int], remedy: str) -> list[Examples]:
+    """Drop from the corpus and its examples the texts that are too long, and say so."""
+    kept = []
+    for name, examples, fewest in zip(("train", "held_out"), splits, (FEWEST_TEXTS // 2, 2), strict=True):
+        part, fits = getattr(corpus, name), examples.fitting(*limits)
+        if not fits.all():
+            limit = limits[0] if examples.texts.lengths.max() > limits[0] else limits[1]
+            first = next(part.where(~fits).values("line"))
+            note = f"{(~fits).sum():,} texts of {part.table.name} (first at line {first}) are over {limit} tokens"
+            if len(np.unique(part.groups[fits])) < fewest:
+                raise InputError(f"{note}, which leaves too few. Split them into sentences, or {remedy}.")
+            say(f"{note} and are left out, not cut. To use them, {remedy}.")
+        setattr(corpus, name, part.where(fits))
+        kept.append(examples.select(np.flatnonzero(fits)))
+    return kept
+
+
+def _attach_features(
+    model: Any, processor: Any, settings: Settings, budget: Budget, splits: list[tuple[Part, Examples]]
 ) -> None:
-    paths, index = np.unique([path for part, _ in parts for path in part.values("source")], return_inverse=True)
-    cache = FeatureCache(settings.cache_dir, model, processor) if model.config.encoder_is_frozen else None
-    images = prepare_images(model, processor, paths.tolist(), cache, budget.allow_for)
-    for (_, examples), rows in zip(parts, np.split(index, [len(parts[0][1])]), strict=True):
-        examples.sources = images.select(rows)
+    is_frozen = getattr(model.config, "encoder_is_frozen", False)
+    cache = FeatureCache(settings.cache_dir, model, processor) if is_frozen else None
+    if getattr(model.config, "reads_images", False):
+        paths, index = np.unique([path for part, _ in splits for path in part.values("source")], return_inverse=True)
+        images = prepare_images(model, processor, paths.tolist(), cache, budget.allow_for)
+        for (_, examples), rows in zip(splits, np.split(index, [len(splits[0][1])]), strict=True):
+            examples.sources = images.select(rows)
+    elif cache is not None:
+        for _, examples in splits:
+            assert isinstance(examples.sources, TokenRows)
+            examples.sources = prepare_texts(model, examples.sources, cache, budget.allow_for)

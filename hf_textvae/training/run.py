@@ -118,7 +118,7 @@ def _claim(accelerator: Accelerator, folder: RunFolder, resume: bool, overwrite:
 
 def _identity(settings: Settings, corpus: Corpus, processes: int) -> dict[str, Any]:
     """All that must be the same for a run to continue."""
-    decisive = ("task", "minutes", "epochs", "steps", "seed", "encoder", "init")
+    decisive = ("task", "minutes", "epochs", "steps", "seed", "encoder", "decoder", "init")
     options = {name: getattr(settings, name) for name in decisive} | settings.overrides
     return {"the data": corpus.fingerprint, "the number of processes": processes, "format_version": FORMAT_VERSION} | {
         flag(name): value for name, value in options.items()
@@ -145,8 +145,9 @@ def _announce(run: Prepared, budget: Budget) -> None:
     weights = sum(parameter.numel() for parameter in run.model.parameters() if parameter.requires_grad)
     rate = f", rate {chosen.rate:g} nats a text" if task == "vae" and chosen.kl_schedule == "rate" else ""
     time = "" if budget.seconds is None else f", for up to {clock(budget.training_seconds_left)}"
+    width = run.model.get_decoder().config.hidden_size
     say(
-        f"Training {weights / 1e6:.1f}M weights (width {chosen.hidden_size}, {len(run.tokenizer):,} tokens{rate}) on "
+        f"Training {weights / 1e6:.1f}M weights (width {width}, {len(run.tokenizer):,} tokens{rate}) on "
         f"{len(run.train):,} texts, with {len(run.held_out):,} held out{time}."
     )
 
@@ -164,7 +165,7 @@ def _train(loop: Loop, folder: RunFolder, identity: dict[str, Any]) -> None:
 
     if accelerator.is_main_process:
         folder.hide_from_git()
-    accelerator.init_trackers("hf_textvae", run.chosen.for_task(run.settings.task))
+    accelerator.init_trackers("hf_textvae", run.options_in_effect)
     try:
         stopped_by = loop.train(save)
     except Diverged as error:

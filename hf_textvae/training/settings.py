@@ -21,6 +21,8 @@ NOT_NEGATIVE = {"test": lambda value: value >= 0, "wanted": "of 0 or more"}
 SHARE = {"test": lambda value: 0 <= value <= 0.99, "wanted": "from 0 to 0.99"}
 VAE = {"tasks": ("vae",)}
 CAPTION = {"tasks": ("caption",)}
+JOINED = {"tasks": ("vae", "caption")}
+TUNING = {"choices": ("frozen", "lora", "whole")}
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Hyperparameters:
     max_length: int = field(metadata=POSITIVE)
     hidden_size: int = field(metadata=POSITIVE)
     heads: int = field(metadata=POSITIVE)
-    encoder_layers: int = field(metadata=POSITIVE | {"tasks": ("vae", "caption")})
+    encoder_layers: int = field(metadata=POSITIVE | JOINED)
     decoder_layers: int = field(metadata=POSITIVE)
     batch_tokens: int = field(metadata=POSITIVE)
     learning_rate: float = field(metadata=POSITIVE)
@@ -57,6 +59,11 @@ class Hyperparameters:
     mean_code_share: float = field(metadata=SHARE | VAE)
     bridge: str = field(metadata={"choices": ("attention", "vector")} | CAPTION)
     grid_size: int = field(metadata=POSITIVE | CAPTION)
+    encoder_tuning: str = field(default="frozen", metadata=TUNING | JOINED)
+    decoder_tuning: str = field(default="frozen", metadata=TUNING)
+    projection_learning_rate: float = field(default=0.005, metadata=NOT_NEGATIVE | VAE)
+    lora_rank: int = field(default=8, metadata=POSITIVE)
+    tuning_learning_rate: float = field(default=1e-4, metadata=POSITIVE)
 
     def for_task(self, task: str) -> dict[str, Any]:
         """The values that act in this task, in a form that can be given back as options."""
@@ -77,7 +84,8 @@ class Settings:
     epochs: float | None = field(default=None, metadata=POSITIVE)
     steps: int | None = field(default=None, metadata=POSITIVE)
     seed: int = field(default=0, metadata={"test": lambda value: 0 <= value < 2**32, "wanted": "from 0 to 4294967295"})
-    encoder: str | None = field(default=None, metadata=CAPTION)
+    encoder: str | None = field(default=None, metadata=JOINED)
+    decoder: str | None = None
     init: str | None = None
     cache_dir: str | None = None
     tracker: str | None = None

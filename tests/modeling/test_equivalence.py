@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModel
 
 from hf_textvae.modeling import layers
-from tests.cases import KINDS, PROMPTS, Case
+from tests.cases import KINDS, NATIVE_KINDS, PROMPTS, Case
 from tests.helpers import EOS, PAD, padded, until_end
 
 
@@ -29,7 +29,8 @@ def test_cached_equals_uncached(case, beams, cache):
 @pytest.mark.parametrize("beams", [1, 3])
 def test_padded_batch_equals_each_alone(case, beams):
     alone = [case.generate([row], num_beams=beams)[0] for row in range(4)]
-    for side in ("left", "right") if case.is_captioner else ("left",):
+    # A pretrained encoder's tokenizer pads on the right, and BERT's positions depend on that.
+    for side in {case.side, "right"} if case.is_captioner else ("left",):
         assert case.generate(side=side, num_beams=beams) == alone
 
 
@@ -48,7 +49,7 @@ def test_one_beam_equals_greedy_by_hand(case):
         assert found == written
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*NATIVE_KINDS, "vae:bert:gpt2", "text-attention:roberta:llama"])
 @pytest.mark.parametrize("length_penalty", [0.0, 1.0])
 @torch.no_grad()
 def test_a_wide_beam_equals_exhaustive_search(kind, length_penalty):
@@ -83,7 +84,8 @@ def test_reloaded_equals_saved(case, tmp_path):
     torch.testing.assert_close(case.model.state_dict(), weights, rtol=0, atol=0)
     torch.testing.assert_close(case.logits(0, [3, 4, 5]), before)
     assert case.generate(num_beams=2) == tokens
-    assert case.model.get_output_embeddings().weight is case.model.get_input_embeddings().weight
+    is_tied = case.model.get_output_embeddings().weight is case.model.get_input_embeddings().weight
+    assert is_tied == case.model.get_decoder().config.tie_word_embeddings
 
 
 def test_loss_equals_hand_computed_cross_entropy(case):

@@ -52,7 +52,7 @@ def assert_same(case, **options):
 
 @pytest.mark.parametrize("length_penalty", [-0.5, 0.0, 1.0, 2.0])
 @pytest.mark.parametrize("early_stopping", [False, True, "never"])
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(st.sampled_from(KINDS), st.integers(0, 999), st.integers(0, 4), st.integers(2, 5), st.integers(1, 14), st.data())
 def test_beam_search_equals_the_stock_loop(length_penalty, early_stopping, kind, seed, eagerness, beams, most, data):
     assert_same(

@@ -19,7 +19,7 @@ import hf_textvae
 from hf_textvae import InputError, PushError, TextVAE
 from hf_textvae.modeling.portable import portable_source
 from tests.fake_hub import TOKEN, Repo
-from tests.helpers import TINY, random_vae, texts, write_jsonl, write_lines
+from tests.helpers import TINY, pairs, random_vae, texts, write_jsonl, write_lines
 
 FILES = {
     "README.md",
@@ -32,12 +32,19 @@ FILES = {
 }
 
 
-def test_pushed_models_run_without_the_package(hub, textvae, request, scenes, tmp_path, monkeypatch):
+def test_pushed_models_run_without_the_package(hub, textvae, request, scenes, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Image.open(scenes / "test" / "005.png").save("photo.jpg")
     jobs, expected = {"me/vae": "the soup", "me/captioner": "photo.jpg", "me/translator": "1 2 3", "me/lm": "the"}, {}
+    parts = {"encoder": tiny("bert"), "decoder": tiny("gpt2"), "decoder_tuning": "lora", "steps": 3, "quiet": True}
+    folders = {
+        "me/joined": hf_textvae.train(texts(60), tmp_path / "a", **parts).out,
+        "me/joined-translator": hf_textvae.train(pairs(99), tmp_path / "b", task="caption", **parts).out,
+        "me/tuned": hf_textvae.train(texts(60), tmp_path / "c", task="lm", **parts | {"encoder": None}).out,
+    }
+    jobs |= dict.fromkeys(folders, "the soup")
     for repo, inputs in jobs.items():
-        textvae("push", request.getfixturevalue(f"{repo[3:]}_folder"), repo)
+        textvae("push", folders.get(repo) or request.getfixturevalue(f"{repo[3:]}_folder"), repo)
         loaded = hf_textvae.load(repo)  # with the package, no trust flag
         expected[repo] = [
             loaded.model.generate(
@@ -61,7 +68,7 @@ def test_the_portable_code_defines_each_name_once_and_needs_no_more_than_it_may(
     assert Counter(names).most_common(1)[0][1] == 1
     imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
     packages = {getattr(node, "module", node.names[0].name).split(".")[0] for node in imports}
-    assert packages - sys.stdlib_module_names == {"torch", "transformers", "huggingface_hub", "numpy"}
+    assert packages - sys.stdlib_module_names == {"torch", "transformers", "huggingface_hub", "numpy", "tokenizers"}
 
 
 def test_nothing_private_is_sent(hub, tmp_path):

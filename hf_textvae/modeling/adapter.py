@@ -1,0 +1,121 @@
+"""Telling a code or a memory to a decoder that is not ours, without changing its weights or its own `forward`."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import Cache
+from transformers import initialization as init
+
+from .errors import InputError
+from .layers import blank_words, dropout
+
+CODE_ARGUMENT = "textvae_code"  # Transformers hands arguments that it does not know on to each block
+BLOCK_SHARE = 0.6  # of a block's usual input, for a code of size 1
+HEAD_NATS = 1.0  # the spread that such a code gives the logits
+
+
+def blocks_of(decoder: Any) -> nn.ModuleList:
+    for module in decoder.base_model.modules():
+        if isinstance(module, nn.ModuleList) and len(module) == decoder.config.num_hidden_layers:
+            return module
+    raise InputError(f"A {decoder.config.model_type} model has no plain stack of blocks, so it cannot be the decoder.")
+
+
+def _add_code(index: int, _: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    told = kwargs.pop(CODE_ARGUMENT, None)
+    return args if told is None else (args[0] + told[index].to(args[0].dtype), *args[1:]), kwargs
+
+
+class DecoderAdapter(nn.Module):
+    """A code is added before each block and the head, as in the native decoder. A memory goes before the text.
+
+    It starts by adding nothing.
+    """
+
+    scales: Tensor  # [blocks + 1]; models differ a hundredfold in the size of their states
+
+    def __init__(self, config: Any, decoder: Any) -> None:
+        super().__init__()
+        self.config = config
+        self.shift = nn.Parameter(torch.empty(config.code_size))  # part of every code; it learns the data's manner
+        self.register_buffer("scales", torch.empty(decoder.config.num_hidden_layers + 1))
+        for index, block in enumerate(blocks_of(decoder)):
+            block.register_forward_pre_hook(partial(_add_code, index), with_kwargs=True)
+
+    def reset(self) -> None:
+        init.zeros_(self.shift)
+        init.ones_(self.scales)
+
+    @torch.no_grad()
+    def calibrate(self, decoder: Any) -> None:
+        """Measure the decoder's states, and make sure that it runs through this adapter as it does on its own."""
+        tokens = torch.arange(3, 19, device=decoder.device)[None] * 37 % min(decoder.config.vocab_size, 2000)
+        try:
+            own = decoder(tokens, attention_mask=torch.ones_like(tokens), output_hidden_states=True)
+            usual = torch.stack([states.abs().median() for states in own.hidden_states[:-1]])
+            head = decoder.get_output_embeddings()
+            self.scales.copy_(F.pad(BLOCK_SHARE * usual, (0, 1), value=HEAD_NATS / float(head.weight.std(0).norm())))
+            nudge = F.pad(torch.linspace(-9, 9, len(self.shift) - head.in_features), (0, head.in_features))
+            plain, nudged = (head(self(decoder, tokens, code=code)) for code in (None, nudge[None].to(self.shift)))
+            works = torch.allclose(plain, own.logits, atol=1e-3) and not torch.equal(plain, nudged)
+        except (TypeError, IndexError, RuntimeError):
+            works = False
+        if not works:
+            raise InputError(
+                f"A {decoder.config.model_type} model cannot be the decoder: its blocks or its head work in a way that "
+                "this package cannot steer. Choose one of the GPT-2 or Llama family."
+            )
+
+    def as_prefix(self, memory: Tensor) -> Tensor:
+        """States of size 1, brought to the size of the decoder's embeddings."""
+        return memory * (self.scales[0] / BLOCK_SHARE)
+
+    def forward(
+        self,
+        decoder: Any,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        cache: Cache | None = None,
+        *,
+        code: Tensor | None = None,
+        memory: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        cross_attentions: list[Tensor] | None = None,  # there are none
+    ) -> Tensor:
+        """As `hidden_states` of the native decoder."""
+        cache = getattr(cache, "self_attention_cache", cache)
+        past, (rows, length) = 0 if cache is None else int(cache.get_seq_length()), input_ids.shape
+        states = blank_words(decoder.get_input_embeddings()(input_ids), self.config.word_dropout, self.training)
+        slots = 0 if memory is None else memory.shape[1]
+        mask = attention_mask
+        if mask is None:
+            mask = input_ids.new_ones(rows, max(past - slots, 0) + length)
+        places = None
+        if memory is not None:
+            # All padding goes first: a gap after the memory would use up part of a sliding window.
+            mask = torch.cat([mask.new_ones(rows, slots) if memory_mask is None else memory_mask.to(mask), mask], dim=1)
+            mask, order = mask.long().sort(dim=1, stable=True)
+            if not past:
+                states = torch.cat([memory.to(states), states], dim=1).take_along_dim(order[:, :, None], 1)
+                places = order.argsort(1)[:, slots:, None]
+        if position_ids is None:
+            position_ids = (mask.long().cumsum(1) - 1).clamp(min=0)[:, -states.shape[1] :]
+        limit = decoder.config.max_position_embeddings
+        if mask.shape[1] > limit and (longest := int(position_ids.max()) + 1) > limit:
+            raise InputError(f"A text has {longest} tokens, and this decoder has {limit} positions. Shorten it.")
+
+        whole = self.shift[None] if code is None else dropout(code, self.config.dropout, self.training) + self.shift
+        told = (whole.unflatten(1, (len(self.scales), 1, -1)) * self.scales[:, None, None]).unbind(1)
+        hidden = decoder.base_model(
+            inputs_embeds=states,
+            attention_mask=mask,
+            position_ids=position_ids,
+            cache=cache,
+            use_cache=cache is not None,
+            **{CODE_ARGUMENT: told},
+        ).last_hidden_state
+        return (hidden if places is None else hidden.take_along_dim(places, 1)) + told[-1].to(hidden.dtype)

@@ -1,0 +1,137 @@
+"""Loading a pretrained encoder or decoder and its tokenizer, and refusing what cannot serve as one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from tokenizers import processors
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_MASKED_LM_MAPPING,
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    PreTrainedTokenizerFast,
+)
+from transformers.utils import logging
+
+from .configuration import VersionedConfig, is_image_config
+from .errors import InputError
+
+FROM_SCRATCH = "scratch"  # in place of the name of a part
+# role: what it is, and a small example
+ROLES = {
+    "text encoder": ("a text encoder", "sentence-transformers/all-MiniLM-L6-v2"),
+    "image encoder": ("an image encoder", "facebook/dinov2-small"),
+    "decoder": ("a causal language model", "distilbert/distilgpt2"),
+}
+
+
+@contextmanager
+def loading(name: Any, role: str) -> Iterator[None]:
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # a classifier's head is left behind on purpose
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, ImportError) as error:
+        cause = str(error).strip().splitlines()[0].rstrip(".")
+        raise InputError(f"The {role} {name} could not be loaded: {cause}. {_way_out(role)}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+
+
+def _way_out(role: str) -> str:
+    return "Give {} such as {}, or `{}`.".format(*ROLES[role], FROM_SCRATCH)
+
+
+def role_of(config: Any) -> str | None:
+    if is_image_config(config):
+        return "image encoder"
+    if config.is_encoder_decoder or not hasattr(config, "max_position_embeddings"):
+        return None
+    if type(config) in MODEL_FOR_MASKED_LM_MAPPING:
+        return None if getattr(config, "is_decoder", False) else "text encoder"
+    return "decoder" if type(config) in MODEL_FOR_CAUSAL_LM_MAPPING else None
+
+
+def part_config(name: Any, *roles: str) -> Any:
+    """Fetches only the config, so a wrong choice is refused before its weights are downloaded."""
+    with loading(name, roles[0]):
+        config = AutoConfig.from_pretrained(os.path.expanduser(name), trust_remote_code=False)
+    if isinstance(config, VersionedConfig):
+        raise InputError(f"{name} is a model of this package. To train it further, give it to --init.")
+    if role_of(config) not in roles:
+        raise InputError(f"{name} is a {config.model_type} model, not {ROLES[roles[0]][0]}. {_way_out(roles[0])}")
+    return config
+
+
+def load_part(name: Any, *roles: str) -> Any:
+    """In float32 and from safetensors, with no code of the checkpoint's own."""
+    role = role_of(part_config(name, *roles)) or ""
+    with loading(name, role):
+        model, report = (AutoModelForCausalLM if role == "decoder" else AutoModel).from_pretrained(
+            os.path.expanduser(name),
+            dtype=torch.float32,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise InputError(f"{name} lacks weights that the {role} needs, such as {missing[0]}. {_way_out(role)}")
+    config = model.config
+    config.name_or_path = ""  # it may be a path on this machine
+    if role == "decoder":
+        end = config.eos_token_id[0] if isinstance(config.eos_token_id, list) else config.eos_token_id
+        config.eos_token_id = end
+        for kind in ("bos_token_id", "pad_token_id"):
+            if getattr(config, kind, None) is None:
+                setattr(config, kind, end)
+    return model
+
+
+def _stock_tokenizer(name: Any, role: str, needed: str) -> Any:
+    with loading(name, role):
+        stock = AutoTokenizer.from_pretrained(os.path.expanduser(name), trust_remote_code=False)
+    # A folder without tokenizer files gives one that knows only its special tokens.
+    if (
+        not hasattr(stock, "backend_tokenizer")
+        or len(stock) <= len(stock.all_special_ids)
+        or not getattr(stock, needed)
+    ):
+        raise InputError(f"{name} has no fast tokenizer with a {needed}. {_way_out(role)}")
+    return stock
+
+
+def _wrapped(stock: Any, **options: Any) -> PreTrainedTokenizerFast:
+    """In the plain class, since a model's own tokenizer class would rebuild our changes away on loading."""
+    stock.backend_tokenizer.no_truncation()
+    stock.backend_tokenizer.no_padding()
+    return PreTrainedTokenizerFast(
+        tokenizer_object=stock.backend_tokenizer,
+        model_input_names=["input_ids", "attention_mask"],
+        split_special_tokens=True,  # a special token typed in a text is text
+        clean_up_tokenization_spaces=False,
+        **options,
+    )
+
+
+def decoder_tokenizer(name: Any) -> PreTrainedTokenizerFast:
+    """A decoder's own, made like a native one: it adds a start token and no end token, and pads on the left."""
+    stock = _stock_tokenizer(name, "decoder", "eos_token")
+    start = stock.bos_token or stock.eos_token
+    stock.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        single=[start, "$A"], special_tokens=[(start, stock.convert_tokens_to_ids(start))]
+    )
+    pad = stock.pad_token or stock.eos_token
+    return _wrapped(stock, bos_token=start, eos_token=stock.eos_token, pad_token=pad, padding_side="left")
+
+
+def encoder_tokenizer(name: Any) -> PreTrainedTokenizerFast:
+    """A text encoder's own, padding on the right."""
+    stock = _stock_tokenizer(name, "text encoder", "pad_token")
+    return _wrapped(stock, pad_token=stock.pad_token, padding_side="right")
