@@ -125,6 +125,9 @@ def _add_judging(commands: Any) -> None:
     evaluate = _command(commands, "evaluate", "judging", "give figures and a verdict")
     evaluate.add_argument("--json", action="store_true")
     evaluate.add_argument("--fail-unless-healthy", action="store_true", help="exit with status 1 on any other verdict")
+    evaluate.add_argument(
+        "--add-to-card", metavar="NAME", help="put the figures in the model card, under this name for the data"
+    )
     report = _command(commands, "report", "judging", "write the evaluation as one HTML file")
     report.add_argument("--out", type=Path, required=True, metavar="FILE")
     report.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
@@ -134,7 +137,7 @@ def _add_judging(commands: Any) -> None:
             "--samples", type=int, default=16, metavar="K", help="importance samples a text (default: 16)"
         )
         parser.add_argument("--num-beams", type=int, default=5, metavar="N", help="for a captioner (default: 5)")
-        parser.add_argument("--cache-dir", metavar="DIR", help="for a frozen encoder's features")
+        parser.add_argument("--cache-dir", metavar="DIR", help="for image features")
         parser.add_argument("--seed", type=int, default=0, metavar="N")
         _add_reading(parser, "text", "source", "label", skip_bad=False)
 

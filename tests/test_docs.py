@@ -20,12 +20,17 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+STAND_INS = {"sentence-transformers/all-MiniLM-L6-v2": "bert", "distilbert/distilgpt2": "gpt2"}
+
+
 @pytest.fixture
-def workplace(tmp_path, monkeypatch, hub, vae_folder, captioner_folder, translator_folder):
+def workplace(tmp_path, monkeypatch, hub, tiny, vae_folder, captioner_folder, translator_folder):
     """The files and models that the pages speak of."""
     monkeypatch.chdir(tmp_path)
     for name, folder in (("reviews", vae_folder), ("photos", captioner_folder), ("de-en", translator_folder)):
         shutil.copytree(folder, tmp_path / "runs" / name)
+    for name, family in STAND_INS.items():  # a folder of that name is found before the Hub is asked
+        shutil.copytree(tiny(family), name)
     rows = reviews(100, seed=8)
     write_lines(tmp_path / "reviews.txt", [row["text"] for row in rows])
     with open("reviews.csv", "w", newline="") as file:

@@ -87,9 +87,11 @@ def _next_command(verdict: str, figures: dict[str, Any], run: dict[str, Any]) ->
     if verdict == "healthy":
         return "textvae caption MODEL INPUT" if task == "caption" else "textvae sample MODEL -n 10"
     minutes = max(10, round(3 * run.get("minutes", 0)))
+    settings = run.get("settings", {"dropout": 0})
+    dropout = "--dropout 0.3 " * ("dropout" in settings)
     remedy = {
         "undertrained": f"--minutes {minutes}",
-        "overfitted": f"--dropout 0.3 --max-epochs {max(1, min(round(run.get('epochs', 0) / 2), 15))}",
+        "overfitted": f"{dropout}--max-epochs {max(1, min(round(run.get('epochs', 0) / 2), 15))}",
         "collapsed": f"--minutes {minutes}"
         if task == "caption"
         else f"--rate {max(8, round(run.get('default_rate', 16)))}",
@@ -99,6 +101,8 @@ def _next_command(verdict: str, figures: dict[str, Any], run: dict[str, Any]) ->
     for part in ("encoder", "decoder"):
         if run.get(part) not in (None, FROM_SCRATCH, ROLES["image encoder"][1]):
             flags += [f"--{part}", shlex.quote(run[part])]
+        if (manner := settings.get(f"{part}_tuning", "frozen")) != "frozen":
+            flags += [f"--{part}-tuning", manner]
     if task == "caption" and verdict == "collapsed" and run.get("encoder") == FROM_SCRATCH:
         remedy = f"--encoder {ROLES['image encoder'][1]}"
     return " ".join(["textvae train DATA --out NEW_DIR", *flags, remedy])

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..data.holdout import sample_rows
 from ..data.tokens import Batch, Examples, TokenRows, chunked
 from ..modeling.errors import InputError
 from ..progress import Progress
@@ -164,6 +165,7 @@ def fit_attribute(
     examples: Examples,
     labels: np.ndarray,
     held_out: int = HELD_OUT_TEXTS,
+    most_edits: int = HELD_OUT_TEXTS,
 ) -> dict[str, Any]:
     """Fit on most of the texts, try edits on the rest, and store the attribute in the model's config."""
     check_labels(name, labels)
@@ -179,10 +181,14 @@ def fit_attribute(
     rows, count = np.flatnonzero(aside), len(attribute.values)
     own = np.searchsorted(attribute.values, labels[rows])
     other = (own + random.integers(1, count, len(rows))) % count
-    edits = edit(model, processor, attribute, [texts[row] for row in rows], examples.select(rows), other)
+    tried = sample_rows(len(rows), most_edits)
+    edits = edit(
+        model, processor, attribute, [texts[row] for row in rows[tried]], examples.select(rows[tried]), other[tried]
+    )
     attribute.report = {
         "fitted_texts": len(texts) - len(rows),
         "held_out_texts": len(rows),
+        "edited_texts": len(edits),
         "probe_accuracy": float((attribute.probabilities(means[rows]).argmax(1) == own).mean()),
         "edit_success": float(np.mean([result.changed and result.move > 0 for result in edits])),
         "wording_kept": float(np.mean([result.wording_kept for result in edits])),

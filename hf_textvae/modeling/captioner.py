@@ -29,7 +29,7 @@ class CaptionerModel(JoinedModel):
     """Captions photographs, translates or summarises, according to its encoder."""
 
     config: CaptionerConfig
-    encoder_roles = ("text encoder", "image encoder")
+    roles = {"encoder": ("text encoder", "image encoder"), "decoder": ("decoder",)}
 
     def __init__(self, config: CaptionerConfig, encoder: Any = None, decoder: Any = None) -> None:
         super().__init__(config, encoder, decoder)
@@ -39,8 +39,7 @@ class CaptionerModel(JoinedModel):
 
     def image_features(self, pixel_values: Tensor) -> Tensor:
         """[batch, 1 + cells, channels]. For a frozen encoder these can be stored and passed back as `features`."""
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.config.encoder_is_frozen):
-            states = self.encoder(pixel_values=pixel_values.to(self.encoder.dtype)).last_hidden_state
+        states = self.encoder(pixel_values=pixel_values.to(self.encoder.dtype)).last_hidden_state
         return pool_image(states, self.config.grid_size)
 
     def encode(

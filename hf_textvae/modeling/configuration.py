@@ -7,14 +7,15 @@ from transformers.configuration_utils import SubConfigSpec
 
 from .errors import InputError
 
-FORMAT_VERSION = 1
+NATIVE_FORMAT = 1
+FORMAT_VERSION = 2  # adds pretrained decoders and text encoders; other models keep the format that more readers know
 DEFAULT_MAX_LENGTH = 512
 
 
 class VersionedConfig(PreTrainedConfig):
     """Refuses checkpoints from a later format, whose weights it could misread."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = NATIVE_FORMAT
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
@@ -112,6 +113,8 @@ class DecoderHolderConfig(VersionedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         self.decoder = _own_copy(self.decoder, DecoderConfig.model_type)
+        if not self.decoder_is_native or getattr(self, "encoder_has_tokenizer", False):
+            self.format_version = FORMAT_VERSION
         super().__post_init__(**kwargs)
 
     @property

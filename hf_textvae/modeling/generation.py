@@ -9,7 +9,7 @@ from transformers import Cache, DynamicCache, EncoderDecoderCache, GenerationCon
 from transformers.generation import utils as outputs
 
 from .search import Found, beam_search, single_search
-from .search_plan import SearchPlan, given_options, plan_search
+from .search_plan import MISPLACED_OPTIONS, SearchPlan, given_options, plan_search
 from .stepping import start_stepping
 
 
@@ -28,7 +28,8 @@ class SearchingGenerationMixin(GenerationMixin):
     def take_prompts(self, options: dict[str, Any]) -> tuple[Tensor | None, Tensor | None, dict[str, Tensor]]:
         """Remove from `options` the prompts, their mask, and what the decoder is told."""
         prompts, mask = options.pop("input_ids", None), options.pop("attention_mask", None)
-        if prompts is not None and mask is None and (prompts == options.get("pad_token_id", -1)).any():
+        pad = options.get("pad_token_id")
+        if prompts is not None and mask is None and (pad is None or (prompts == pad).any()):
             return None, None, {}  # which of them is padding is for the stock loop to guess
         return prompts, mask, {"code": options.pop("code")} if "code" in options else {}
 
@@ -48,9 +49,7 @@ class SearchingGenerationMixin(GenerationMixin):
         """
         if with_scores:
             kwargs["return_dict_in_generate"] = True
-        # Accelerate and peft change how a model runs by replacing these on the instance.
-        is_patched = "forward" in vars(self) or "prepare_inputs_for_generation" in vars(self)
-        if not (stock_loop or more or is_patched):
+        if not (stock_loop or more) and self._runs_as_written():
             options = given_options(self.generation_config, generation_config) | kwargs
             if inputs is not None:
                 options["input_ids"] = inputs
@@ -61,6 +60,16 @@ class SearchingGenerationMixin(GenerationMixin):
         if with_scores:
             kwargs["output_scores"] = True
         return super().generate(inputs, generation_config, *more, **kwargs)
+
+    def _runs_as_written(self) -> bool:
+        """Our search never calls `forward`, so it would miss a subclass, a hook, or a patch by peft or Accelerate."""
+        return (
+            not {"forward", "prepare_inputs_for_generation"} & vars(self).keys()
+            and type(self).prepare_inputs_for_generation is GenerationMixin.prepare_inputs_for_generation
+            and type(self).forward.__module__.startswith(__name__.removesuffix("generation"))
+            and not (self._forward_hooks or self._forward_pre_hooks)
+            and not vars(self.config).keys() & MISPLACED_OPTIONS
+        )
 
     def _search(self, prompts: Tensor, mask: Tensor | None, told: dict[str, Tensor], plan: SearchPlan) -> Any:
         with torch.inference_mode():

@@ -1,6 +1,7 @@
 """Models made of parts: a decoder, ours or pretrained, and for the VAE and the captioner an encoder."""
 
 import os
+from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 import torch
@@ -14,10 +15,12 @@ from .decoder import DecoderForCausalLM, NextTokenModel
 from .encoder import PixelEncoder, TextEncoder
 from .errors import InputError
 from .generation import SearchingGenerationMixin
-from .pretrained import load_part
+from .pretrained import HUB_OPTIONS, load_part
 
 
 class DecoderHolder(NativeModel, SearchingGenerationMixin):
+    roles: ClassVar[dict[str, tuple[str, ...]]] = {"encoder": ("text encoder",), "decoder": ("decoder",)}
+
     def __init__(self, config: DecoderHolderConfig, decoder: Any = None) -> None:
         super().__init__(config)
         if decoder is not None:
@@ -44,9 +47,8 @@ class DecoderHolder(NativeModel, SearchingGenerationMixin):
     def train(self, mode: bool = True) -> Self:
         """A frozen part stays in eval mode. So do pretrained batch statistics, which our small batches would spoil."""
         super().train(mode)
-        for name, part in self.pretrained_parts().items():
-            is_frozen = name == "encoder" and self.config.encoder_is_frozen
-            if is_frozen or not any(parameter.requires_grad for parameter in part.parameters()):
+        for part in self.pretrained_parts().values():
+            if not any(parameter.requires_grad for parameter in part.parameters()):
                 part.eval()
             for module in part.modules():
                 if isinstance(module, nn.BatchNorm2d):
@@ -72,10 +74,21 @@ class DecoderHolder(NativeModel, SearchingGenerationMixin):
         self.decoder.set_output_embeddings(value)
 
     @classmethod
-    def _from_parts(cls, parts: dict[str, Any], **options: Any) -> Self:
-        """Each part is a loaded model, or the config of a native one."""
-        loaded = {name: part for name, part in parts.items() if isinstance(part, PreTrainedModel)}
-        config = cls.config_class(**parts | {name: part.config for name, part in loaded.items()}, **options)
+    def _from_parts(cls, given: dict[str, Any], options: dict[str, Any]) -> Self:
+        # A config would keep any other name, an access token included, and save it.
+        hub = {name: options.pop(name) for name in HUB_OPTIONS if name in options}
+        if unknown := set(options) - {field.name for field in fields(cls.config_class)}:
+            raise InputError(f"{cls.config_class.__name__} has no option {', '.join(sorted(unknown))}.")
+        if any(isinstance(part, nn.Module) for part in given.values()):
+            raise InputError(
+                "Give each part as a Hub id, a folder or a config. Save a model in memory to a folder first."
+            )
+        loaded = {
+            name: load_part(part, *cls.roles[name], **hub)
+            for name, part in given.items()
+            if isinstance(part, str | os.PathLike)
+        }
+        config = cls.config_class(**given | {name: part.config for name, part in loaded.items()}, **options)
         model = cls(config, **loaded).eval()
         if model.adapter is not None:
             model.adapter.calibrate(model.decoder)
@@ -89,16 +102,15 @@ class PretrainedLanguageModel(NextTokenModel, DecoderHolder):
 
     def __init__(self, config: PretrainedLMConfig, decoder: Any = None) -> None:
         super().__init__(config, decoder)
+        self.loss_type = "ForCausalLM"  # tells Trainer that labels are shifted, when it counts them
         self.post_init()
 
     @classmethod
-    def from_decoder_pretrained(cls, decoder: str | os.PathLike[str]) -> Self:
-        return cls._from_parts({"decoder": load_part(decoder, "decoder")})
+    def from_decoder_pretrained(cls, decoder: str | os.PathLike[str], **options: Any) -> Self:
+        return cls._from_parts({"decoder": decoder}, options)
 
 
 class JoinedModel(DecoderHolder):
-    encoder_roles: ClassVar[tuple[str, ...]] = ("text encoder",)
-
     def __init__(self, config: JoinedConfig, encoder: Any = None, decoder: Any = None) -> None:
         super().__init__(config, decoder)
         if encoder is not None:
@@ -119,12 +131,16 @@ class JoinedModel(DecoderHolder):
 
     @classmethod
     def from_encoder_decoder_pretrained(cls, encoder: Any = None, decoder: Any = None, **options: Any) -> Self:
-        """Each part is a Hub id or a folder, or else the config of a fresh native part. `options` are the config's."""
-        parts = {
-            name: load_part(part, *roles) if isinstance(part, str | os.PathLike) else part
-            for name, part, roles in (("encoder", encoder, cls.encoder_roles), ("decoder", decoder, ("decoder",)))
-        }
-        return cls._from_parts(parts, **options)
+        """A part is a Hub id, a folder, or the config of a fresh one. `options` are the config's or the Hub's."""
+        return cls._from_parts({"encoder": encoder, "decoder": decoder}, options)
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        loaded = super().from_pretrained(*args, **kwargs)
+        model = loaded[0] if isinstance(loaded, tuple) else loaded
+        if model.config.encoder_is_frozen:  # loading makes every weight trainable
+            model.encoder.requires_grad_(False)
+        return loaded
 
     @property
     def source_limit(self) -> int:
@@ -146,5 +162,4 @@ class JoinedModel(DecoderHolder):
             raise InputError(
                 f"A text has {input_ids.shape[1]} tokens, and the encoder reads up to {limit}. Shorten it."
             )
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.config.encoder_is_frozen):
-            return self.encoder(input_ids=input_ids, attention_mask=mask, **options)
+        return self.encoder(input_ids=input_ids, attention_mask=mask, **options)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from tokenizers import processors
 from transformers import (
     MODEL_FOR_CAUSAL_LM_MAPPING,
@@ -22,6 +23,7 @@ from .configuration import VersionedConfig, is_image_config
 from .errors import InputError
 
 FROM_SCRATCH = "scratch"  # in place of the name of a part
+HUB_OPTIONS = ("token", "revision", "cache_dir", "local_files_only", "force_download")
 # role: what it is, and a small example
 ROLES = {
     "text encoder": ("a text encoder", "sentence-transformers/all-MiniLM-L6-v2"),
@@ -38,7 +40,7 @@ def loading(name: Any, role: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, ValueError, ImportError) as error:
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
         cause = str(error).strip().splitlines()[0].rstrip(".")
         raise InputError(f"The {role} {name} could not be loaded: {cause}. {_way_out(role)}") from error
     finally:
@@ -59,10 +61,10 @@ def role_of(config: Any) -> str | None:
     return "decoder" if type(config) in MODEL_FOR_CAUSAL_LM_MAPPING else None
 
 
-def part_config(name: Any, *roles: str) -> Any:
+def part_config(name: Any, *roles: str, **hub: Any) -> Any:
     """Fetches only the config, so a wrong choice is refused before its weights are downloaded."""
     with loading(name, roles[0]):
-        config = AutoConfig.from_pretrained(os.path.expanduser(name), trust_remote_code=False)
+        config = AutoConfig.from_pretrained(os.path.expanduser(name), trust_remote_code=False, **hub)
     if isinstance(config, VersionedConfig):
         raise InputError(f"{name} is a model of this package. To train it further, give it to --init.")
     if role_of(config) not in roles:
@@ -70,9 +72,9 @@ def part_config(name: Any, *roles: str) -> Any:
     return config
 
 
-def load_part(name: Any, *roles: str) -> Any:
+def load_part(name: Any, *roles: str, **hub: Any) -> Any:
     """In float32 and from safetensors, with no code of the checkpoint's own."""
-    role = role_of(part_config(name, *roles)) or ""
+    role = role_of(part_config(name, *roles, **hub)) or ""
     with loading(name, role):
         model, report = (AutoModelForCausalLM if role == "decoder" else AutoModel).from_pretrained(
             os.path.expanduser(name),
@@ -80,23 +82,30 @@ def load_part(name: Any, *roles: str) -> Any:
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,
+            **hub,
         )
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(f"{name} lacks weights that the {role} needs, such as {missing[0]}. {_way_out(role)}")
-    config = model.config
-    config.name_or_path = ""  # it may be a path on this machine
+    model.config.name_or_path = ""  # it may be a path on this machine
     if role == "decoder":
-        end = config.eos_token_id[0] if isinstance(config.eos_token_id, list) else config.eos_token_id
-        config.eos_token_id = end
-        for kind in ("bos_token_id", "pad_token_id"):
-            if getattr(config, kind, None) is None:
-                setattr(config, kind, end)
+        model.config.update(_special_ids(name, model.config, hub))
     return model
 
 
-def _stock_tokenizer(name: Any, role: str, needed: str) -> Any:
+def _special_ids(name: Any, config: Any, hub: dict[str, Any]) -> dict[str, int]:
+    """A checkpoint's config and tokenizer do not always agree, and it is the tokenizer that makes the examples."""
+    kinds = ("bos_token_id", "eos_token_id", "pad_token_id")
+    try:
+        holder = decoder_tokenizer(name, **hub)
+    except InputError:  # a model can be joined without one
+        holder = config
+    end = holder.eos_token_id[0] if isinstance(holder.eos_token_id, list) else holder.eos_token_id
+    return {kind: own if isinstance(own := getattr(holder, kind, None), int) else end for kind in kinds}
+
+
+def _stock_tokenizer(name: Any, role: str, needed: str, hub: dict[str, Any]) -> Any:
     with loading(name, role):
-        stock = AutoTokenizer.from_pretrained(os.path.expanduser(name), trust_remote_code=False)
+        stock = AutoTokenizer.from_pretrained(os.path.expanduser(name), trust_remote_code=False, **hub)
     # A folder without tokenizer files gives one that knows only its special tokens.
     if (
         not hasattr(stock, "backend_tokenizer")
@@ -120,9 +129,9 @@ def _wrapped(stock: Any, **options: Any) -> PreTrainedTokenizerFast:
     )
 
 
-def decoder_tokenizer(name: Any) -> PreTrainedTokenizerFast:
+def decoder_tokenizer(name: Any, **hub: Any) -> PreTrainedTokenizerFast:
     """A decoder's own, made like a native one: it adds a start token and no end token, and pads on the left."""
-    stock = _stock_tokenizer(name, "decoder", "eos_token")
+    stock = _stock_tokenizer(name, "decoder", "eos_token", hub)
     start = stock.bos_token or stock.eos_token
     stock.backend_tokenizer.post_processor = processors.TemplateProcessing(
         single=[start, "$A"], special_tokens=[(start, stock.convert_tokens_to_ids(start))]
@@ -131,7 +140,7 @@ def decoder_tokenizer(name: Any) -> PreTrainedTokenizerFast:
     return _wrapped(stock, bos_token=start, eos_token=stock.eos_token, pad_token=pad, padding_side="left")
 
 
-def encoder_tokenizer(name: Any) -> PreTrainedTokenizerFast:
+def encoder_tokenizer(name: Any, **hub: Any) -> PreTrainedTokenizerFast:
     """A text encoder's own, padding on the right."""
-    stock = _stock_tokenizer(name, "text encoder", "pad_token")
+    stock = _stock_tokenizer(name, "text encoder", "pad_token", hub)
     return _wrapped(stock, pad_token=stock.pad_token, padding_side="right")

@@ -92,6 +92,12 @@ class TwoTokenizerCaptionerProcessor(TextCaptionerProcessor):
 class TextVAEProcessor(_PortableProcessor):
     """For a VAE whose encoder is pretrained: each text in the decoder's tokens and in the encoder's."""
 
+    padding_side = "right"  # with `pad_token_id`, what a pipeline needs to make batches; BERT's positions depend on it
+
+    @property
+    def pad_token_id(self) -> int:
+        return int(self.tokenizer.pad_token_id)
+
     def __init__(self, tokenizer: Any, encoder_tokenizer: Any, **kwargs: Any) -> None:
         super().__init__(tokenizer, encoder_tokenizer, **kwargs)
 

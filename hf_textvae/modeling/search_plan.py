@@ -6,6 +6,7 @@ from typing import Any
 from transformers import GenerationConfig, NoRepeatNGramLogitsProcessor
 
 _STOCK_DEFAULTS = GenerationConfig._get_default_generation_params()
+MISPLACED_OPTIONS = _STOCK_DEFAULTS.keys() - {"use_cache"}  # in a model's own config, where the stock loop objects
 _WITHOUT_EFFECT = ("transformers_version", "tokenizer", "bos_token_id", "decoder_start_token_id")
 
 

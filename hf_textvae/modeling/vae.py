@@ -93,7 +93,7 @@ class TextVAEModel(JoinedModel):
         if input_ids is None:
             raise InputError(
                 "This model's encoder has a tokenizer of its own, and reads `encoder_input_ids`. Use `TextVAE.embed`, "
-                "or tokenize with `AutoProcessor`."
+                "or the model's `AutoProcessor`, which a pipeline takes as `tokenizer=`."
                 if self.config.encoder_has_tokenizer
                 else "Give `input_ids` from the model's tokenizer."
             )

@@ -6,15 +6,23 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import EvalResult, ModelCardData
+import yaml
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
+from ..data.writing import new_file
 from ..inference.inputs import token_limits
 from ..inference.loading import task_of
+from ..modeling.errors import InputError
 from ..modeling.hub import CARD, CARD_MODEL_ID, checkpoint_file
 from ..modeling.pretrained import FROM_SCRATCH
 from .figures import SHOWN, figure_rows
 
 PLACEHOLDERS = (FROM_SCRATCH, "ENCODER", "DECODER", "MODEL")
+_HELD_OUT = {
+    "dataset_type": "held-out",
+    "dataset_name": "Held-out part of the training data",
+    "dataset_split": "validation",
+}
 _CAPTIONING = """from transformers import AutoModel, AutoProcessor
 
 model = AutoModel.from_pretrained("{id}", trust_remote_code=True)
@@ -99,13 +107,14 @@ def write_card(model: Any) -> str:
         license=summary.get("license"),
         language=summary.get("language"),
         base_model=bases or None,
-        eval_results=_results(summary["held_out"], pipeline_tag) if summary else None,
+        eval_results=_results(summary["held_out"], pipeline_tag, **_HELD_OUT) if summary else None,
     )
     sections = [
         f"---\n{metadata.to_yaml()}\n---\n\n# {title}",
         description.format(latent_size=getattr(model.config, "latent_size", None))
         + f" It has {model.num_parameters() / 1e6:.1f}M parameters, and was made with `hf_textvae`."
         + (f" It builds on {' and '.join(map(_code, bases))}, whose terms apply too." if bases else ""),
+        *([_plain(summary["card_note"])] if summary.get("card_note") else []),
         "## Use",
         _fenced(usage.format(id=CARD_MODEL_ID), "python"),
         "That needs only torch and transformers"
@@ -124,12 +133,34 @@ def write_card(model: Any) -> str:
     return "\n\n".join(sections) + "\n"
 
 
-def _results(figures: dict[str, Any], pipeline_tag: str) -> list[EvalResult]:
-    data: dict[str, Any] = {
-        "dataset_type": "held-out",
-        "dataset_name": "Held-out part of the training data",
-        "dataset_split": "validation",
-    }
+def add_results(card: Path, name: str, figures: dict[str, Any]) -> None:
+    """Put an evaluation in a saved card, in place of an earlier one of that name. The rest of its text is kept."""
+    name = " ".join(name.split())
+    try:
+        old = ModelCard(card.read_text("utf-8-sig"))
+    except (ValueError, yaml.YAMLError) as error:
+        raise InputError(f"The metadata at the top of {card} cannot be read: {error}") from error
+    others = [result for result in old.data.eval_results or [] if result.dataset_name != name]
+    old.data.model_name = old.data.model_name or "Model"
+    task = old.data.pipeline_tag or "text-generation"
+    old.data.eval_results = others + _results(figures, task, dataset_type=name, dataset_name=name)
+    title = f"## Results on {_plain(name)}"
+    sections = re.split(r"^(?=## )", old.text.rstrip() + "\n\n", flags=re.MULTILINE)
+    sections = [section for section in sections if not section.startswith(title + "\n")]
+    place = next(
+        (index for index, section in enumerate(sections) if section.startswith("## Training\n")), len(sections)
+    )
+    sections.insert(place, f"{title}\n\n{_figure_table(figures)}\n\n")
+    with new_file(card, overwrite=True) as file:
+        file.write(f"---\n{old.data.to_yaml()}\n---\n{''.join(sections).rstrip()}\n")
+
+
+def _figure_table(figures: dict[str, Any]) -> str:
+    rows = "".join(f"| {label} | {value} |\n" for label, value in figure_rows(figures))
+    return f"| Figure | Value |\n| --- | --- |\n{rows}\nProtocol: {figures['protocol']}."
+
+
+def _results(figures: dict[str, Any], pipeline_tag: str, **data: Any) -> list[EvalResult]:
     return [
         EvalResult(
             pipeline_tag,
@@ -157,14 +188,7 @@ def _run_sections(summary: dict[str, Any]) -> list[str]:
         "\n".join(f"- {line}" for line in figures["evidence"]),
         "## Results",
         "On held-out texts, which also served to choose the checkpoint. ± is one standard error.",
-        "\n".join(
-            [
-                "| Figure | Value |",
-                "| --- | --- |",
-                *(f"| {label} | {value} |" for label, value in figure_rows(figures)),
-            ]
-        ),
-        f"Protocol: {figures['protocol']}.",
+        _figure_table(figures),
         "## Training",
         f"{summary['steps']:,} steps ({summary['epochs']:g} epochs of {summary['training_texts']:,} texts) in "
         f"{summary['minutes']:g} minutes{cpu} on "
@@ -190,6 +214,11 @@ def training_command(summary: dict[str, Any]) -> str:
     return " \\\n  ".join(
         ["textvae train DATA --out DIR", *(" ".join(words[start : start + 4]) for start in range(0, len(words), 4))]
     )
+
+
+def _plain(text: str) -> str:
+    """One paragraph in which nothing is markup."""
+    return re.sub(r"([\\`*_\[\]<>#|!&~$@]|^[-+=]|:(?=//)|(?<=^\d)[.)])", r"\\\1", " ".join(text.split()))
 
 
 def _ticks(text: str, least: int) -> str:

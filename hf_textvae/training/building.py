@@ -1,5 +1,6 @@
 """A fresh model and its processor, from hyperparameters."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ from transformers import AutoImageProcessor, GenerationConfig, ViTImageProcessor
 
 from ..data.tokens import TokenRows
 from ..modeling.captioner import CaptionerModel
-from ..modeling.configuration import DecoderConfig, PixelEncoderConfig, TextEncoderConfig
+from ..modeling.configuration import DecoderConfig, PixelEncoderConfig
 from ..modeling.decoder import DecoderForCausalLM
 from ..modeling.joined import PretrainedLanguageModel
 from ..modeling.pretrained import loading
@@ -56,11 +57,6 @@ def build_model(task: str, chosen: Hyperparameters, tokenizer: Any, parts: Parts
             parts.decoder or native_decoder,
             **{name: getattr(chosen, name) for name in options},
         )
-    # A checkpoint's config and tokenizer do not always agree, and it is the tokenizer that makes the examples.
-    for config in (model.config.decoder, getattr(model.config, "encoder", None)):
-        if config is model.config.decoder or isinstance(config, TextEncoderConfig):
-            for name in ("bos_token_id", "eos_token_id", "pad_token_id"):
-                setattr(config, name, getattr(tokenizer, name))
     return model
 
 
@@ -75,7 +71,7 @@ def image_processor(tokenizer: Any, encoder: Any, name: str | None) -> Captioner
     mean = deviation = [0.5] * 3
     if name is not None:
         with loading(name, "image encoder"):
-            stock = AutoImageProcessor.from_pretrained(name, backend="pil", trust_remote_code=False)
+            stock = AutoImageProcessor.from_pretrained(os.path.expanduser(name), backend="pil", trust_remote_code=False)
         mean, deviation = stock.image_mean, stock.image_std
     # DINOv2 adapts its positions to any size; others must have the size they were trained at.
     side = PRETRAINED_SIDE if "dino" in encoder.model_type else getattr(encoder, "image_size", PRETRAINED_SIDE)

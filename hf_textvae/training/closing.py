@@ -3,6 +3,7 @@
 import json
 import math
 import platform
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ def close(run: Prepared, state: RunState, budget: Budget, folder: RunFolder, pro
     def allowance() -> float:
         """The tokens that training would get through in the time that is left. Each part takes a share of them."""
         if budget.seconds is None:
-            return UNHURRIED_TOKENS / min(run.slowdown, 10)
+            return UNHURRIED_TOKENS / min(run.slowdown, 20)
         seconds = min(budget.seconds - budget.spent, budget.closing_seconds) - WRITING_SECONDS
         return state.tokens / state.training_seconds / processes * max(seconds, 1.0)
 
@@ -91,7 +92,8 @@ def _fit_latent_tools(run: Prepared, tokens: float) -> None:
             texts,
             run.train.select(rows),
             labels[rows],
-            int(min(200, len(rows) // 500 + 10) / run.slowdown) or 2,
+            min(200, len(rows) // 500 + 10),
+            max(round(200 / run.slowdown**2), 4),
         )
 
 
@@ -128,13 +130,15 @@ def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tok
         "fixed_by_init": run.fixed_by_init,
         "license": settings.license,
         "language": settings.language,
+        "card_note": settings.card_note,
         "default_rate": run.default_rate,
         "training_per_token": sum(mean_losses(run.model, sample)) / float(sample.texts.lengths.mean()),
     }
 
 
 def _public_name(name: str | None, placeholder: str) -> str | None:
-    return placeholder if name and Path(name).expanduser().exists() else name
+    is_path = name and (Path(name).expanduser().exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name))
+    return placeholder if is_path else name
 
 
 def _write(run: Prepared, state: RunState, findings: Findings, seen: np.ndarray, folder: RunFolder) -> None:

@@ -73,16 +73,16 @@ def _tuning(settings: Settings, part: str) -> str:
     return str(settings.overrides.get(f"{part}_tuning", "whole" if settings.task == "lm" else "frozen"))
 
 
-def pretrained_flops(settings: Settings, configs: dict[str, Any]) -> float:
+def pretrained_flops(settings: Settings, configs: dict[str, Any], source_share: float) -> float:
     """Roughly, to train on one token. A frozen encoder's features are stored, so it costs nothing."""
-    passes = {"encoder": {"frozen": 0, "lora": 4, "whole": 6}, "decoder": {"frozen": 4, "lora": 4, "whole": 6}}
-    return sum(
-        passes[part][_tuning(settings, part)]
-        * 12
-        * getattr(config, "num_hidden_layers", 12)
-        * getattr(config, "hidden_size", 512) ** 2
-        for part, config in configs.items()
-    )
+    has_prefix = settings.task == "caption" and settings.overrides.get("bridge", "attention") == "attention"
+    positions = {"encoder": source_share, "decoder": 1 + source_share * has_prefix}
+    total = 0.0
+    for part, config in configs.items():
+        weights = 12 * getattr(config, "num_hidden_layers", 12) * getattr(config, "hidden_size", 512) ** 2
+        per_weight = {"frozen": 4 * (part == "decoder"), "lora": 4, "whole": 6}[_tuning(settings, part)]
+        total += per_weight * weights * positions[part]
+    return total
 
 
 def choose(
@@ -114,12 +114,14 @@ def choose(
         given.get("encoder_layers", usual.encoder_layers),
         given.get("decoder_layers", usual.decoder_layers),
     )
-    max_epochs = given.get("max_epochs", 30.0)
+    max_epochs = given.get("max_epochs", 10.0 if "decoder" in data.pretrained else 30.0)
     epochs = min(tokens_seen(shape) / data.tokens, max_epochs)
     # Memorising grows with the passes over the data and with the weights there are for each token.
     pressure = epochs * math.sqrt(shape.block_parameters / data.tokens)
     dropout = round(float(np.interp(pressure, [20, 40, 80], [0.0, 0.1, 0.2] if task == "vae" else [0.1, 0.2, 0.3])), 2)
     dropout = dropout if pressure > 6 else 0.0
+    if "decoder" in data.pretrained:  # it learns a few thousand texts by heart in a few passes
+        dropout = round(float(np.interp(epochs, [1, 4, 10], [0.0, 0.15, 0.3])), 2)
     chosen = Hyperparameters(
         **vocabulary,
         hidden_size=shape.width,

@@ -48,7 +48,7 @@ class Prepared:
 
     @property
     def options_in_effect(self) -> dict[str, Any]:
-        idle = _idle_options(self.parts, self.chosen)
+        idle = _idle_options(self.settings.task, self.parts, self.chosen)
         return {name: value for name, value in self.chosen.for_task(self.settings.task).items() if name not in idle}
 
 
@@ -60,7 +60,10 @@ def prepare(
     parts, processor, tokenizer = start.parts, start.processor, tokenizer_of(start.processor)
     splits = [tokenize_table(part.table, part.rows, processor) for part in (corpus.train, corpus.held_out)]
     train, held_out = _within(corpus, splits, (start.vocabulary["max_length"],) * 2, "raise --max-length")
-    nats, extra_flops = corpus.compressed_nats(), pretrained_flops(settings, start.configs)
+    nats, extra_flops = (
+        corpus.compressed_nats(),
+        pretrained_flops(settings, start.configs, _source_share(settings, train)),
+    )
     chosen = resumed or choose(
         settings, _size(settings, start, train, nats, extra_flops), start.vocabulary, flops, start.fixed
     )
@@ -89,13 +92,23 @@ def prepare(
     )
 
 
+def _source_share(settings: Settings, train: Examples) -> float:
+    """The positions of a source for each token written."""
+    if settings.task != "caption":
+        return 1.0
+    positions = (
+        1 + settings.overrides.get("grid_size", 4) ** 2 if train.sources is None else train.sources.lengths.mean()
+    )
+    return float(positions / train.texts.lengths.mean())
+
+
 def _size(settings: Settings, start: Start, train: Examples, nats: float, extra_flops: float) -> DataSize:
     read = train.texts if settings.task == "vae" else train.sources
     read_tokens = 0 if read is None or start.parts.encoder else int(read.lengths.sum())
     return DataSize(len(train), int(train.texts.lengths.sum()), read_tokens, nats, tuple(start.configs), extra_flops)
 
 
-def _idle_options(parts: Parts, chosen: Hyperparameters) -> dict[str, str]:
+def _idle_options(task: str, parts: Parts, chosen: Hyperparameters) -> dict[str, str]:
     """The options that have no use with these parts, and why."""
     names = ("encoder", "decoder")
     idle = {f"{name}_tuning": f"without a pretrained --{name}" for name in names if not getattr(parts, name)}
@@ -107,8 +120,11 @@ def _idle_options(parts: Parts, chosen: Hyperparameters) -> dict[str, str]:
     if manners <= {"frozen"}:
         idle["tuning_learning_rate"] = "unless a pretrained part is tuned"
     if parts.decoder:
-        shape = ["hidden_size", "heads"] if parts.encoder or parts.has_images else []
-        idle |= dict.fromkeys(["tokenizer", "vocab_size", "decoder_layers", *shape], "with a pretrained decoder")
+        unused = ["tokenizer", "vocab_size", "decoder_layers"]
+        unused += ["hidden_size", "heads"] if task == "lm" or parts.encoder or parts.has_images else []
+        unused += ["muon_learning_rate"] if task == "lm" or (task == "vae" and parts.encoder) else []
+        unused += ["dropout", "weight_decay"] if task == "lm" else []
+        idle |= dict.fromkeys(unused, "with a pretrained decoder")
     if parts.encoder and not parts.has_images:
         idle["encoder_layers"] = "with a pretrained encoder"
         if chosen.encoder_tuning == "frozen":
@@ -117,7 +133,7 @@ def _idle_options(parts: Parts, chosen: Hyperparameters) -> dict[str, str]:
 
 
 def _refuse_idle_options(settings: Settings, parts: Parts, chosen: Hyperparameters) -> None:
-    for name, reason in _idle_options(parts, chosen).items():
+    for name, reason in _idle_options(settings.task, parts, chosen).items():
         if name in settings.overrides:
             raise InputError(f"{flag(name)} has no use {reason}. Leave it out.")
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from accelerate import Accelerator
 from accelerate.tracking import get_available_trackers
-from accelerate.utils import broadcast_object_list
+from accelerate.utils import broadcast, broadcast_object_list
 
 from ..inference.attributes import check_labels
-from ..modeling.configuration import FORMAT_VERSION
+from ..modeling.configuration import NATIVE_FORMAT
 from ..modeling.errors import InputError
 from ..progress import clock, quietly, say
 from .budget import Budget
@@ -66,6 +66,7 @@ def run_training(
         flops = nominal_flops(accelerator.device, accelerator.num_processes)
         with accelerator.main_process_first():  # the others then find the features in the cache
             run = prepare(corpus, settings, budget, flops, Hyperparameters(**saved["chosen"]) if resume else None)
+        _agree_on_start(run, accelerator)
         loop = Loop(run, accelerator, budget)
         budget.allow_for(0)
         if resume:
@@ -116,11 +117,19 @@ def _claim(accelerator: Accelerator, folder: RunFolder, resume: bool, overwrite:
         raise InputError(message)
 
 
+def _agree_on_start(run: Prepared, accelerator: Accelerator) -> None:
+    """Principal components can come out turned on another machine, and after this only gradients are shared."""
+    if accelerator.num_processes > 1:
+        for name, tensor in run.model.state_dict().items():
+            if name.startswith(("to_posterior.", "standardise.", "adapter.")):
+                broadcast(tensor)
+
+
 def _identity(settings: Settings, corpus: Corpus, processes: int) -> dict[str, Any]:
     """All that must be the same for a run to continue."""
     decisive = ("task", "minutes", "epochs", "steps", "seed", "encoder", "decoder", "init")
     options = {name: getattr(settings, name) for name in decisive} | settings.overrides
-    return {"the data": corpus.fingerprint, "the number of processes": processes, "format_version": FORMAT_VERSION} | {
+    return {"the data": corpus.fingerprint, "the number of processes": processes, "format_version": NATIVE_FORMAT} | {
         flag(name): value for name, value in options.items()
     }
 
@@ -174,7 +183,8 @@ def _train(loop: Loop, folder: RunFolder, identity: dict[str, Any]) -> None:
             if folder.checkpoint.exists()
             else "No checkpoint had been saved."
         )
-        raise Diverged(f"{error} {kept} Start again with a lower --learning-rate and --muon-learning-rate.") from None
+        rates = " and ".join(flag(name) for name in run.options_in_effect if name.endswith("learning_rate"))
+        raise Diverged(f"{error} {kept} Start again with a lower {rates}.") from None
     if stopped_by:
         raise Stopped(
             stopped_by, f"Stopped at step {loop.state.step} and saved. Repeat the command with --resume to go on."

@@ -61,7 +61,7 @@ class Hyperparameters:
     grid_size: int = field(metadata=POSITIVE | CAPTION)
     encoder_tuning: str = field(default="frozen", metadata=TUNING | JOINED)
     decoder_tuning: str = field(default="frozen", metadata=TUNING)
-    projection_learning_rate: float = field(default=0.005, metadata=NOT_NEGATIVE | VAE)
+    projection_learning_rate: float = field(default=0.002, metadata=NOT_NEGATIVE | VAE)
     lora_rank: int = field(default=8, metadata=POSITIVE)
     tuning_learning_rate: float = field(default=1e-4, metadata=POSITIVE)
 
@@ -91,6 +91,7 @@ class Settings:
     tracker: str | None = None
     license: str | None = None
     language: str | None = None
+    card_note: str | None = None
     checkpoint_seconds: float = field(default=30.0, metadata=NOT_NEGATIVE)
     reading: ReadOptions = ReadOptions()
     overrides: dict[str, Any] = field(default_factory=dict)  # of Hyperparameters

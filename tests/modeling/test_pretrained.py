@@ -124,3 +124,16 @@ def test_models_that_cannot_serve_are_refused(tiny, tmp_path, lm_folder):
     AutoModel.from_pretrained(tmp_path / "headless").save_pretrained(tmp_path / "headless")
     with pytest.raises(InputError, match="lacks weights.*lm_head"):
         join(stack(), tmp_path / "headless")
+
+
+def test_options_of_the_hub_are_not_saved_and_unknown_ones_are_refused(tiny, tmp_path):
+    join = TextVAEModel.from_encoder_decoder_pretrained
+    join(tiny("bert"), tiny("gpt2"), token="hf_secret", cache_dir=tmp_path, latent_size=4).save_pretrained(tmp_path)
+    assert "hf_secret" not in (config := (tmp_path / "config.json").read_text()) and str(tmp_path) not in config
+    loaded = AutoModel.from_pretrained(tmp_path)
+    assert (loaded.config.format_version, loaded.config.latent_size) == (2, 4)
+    assert not any(weight.requires_grad for weight in loaded.encoder.parameters())
+    with pytest.raises(InputError, match="no option latent_dim"):
+        join(tiny("bert"), tiny("gpt2"), latent_dim=4)
+    with pytest.raises(InputError, match="to a folder first"):
+        join(loaded.encoder, tiny("gpt2"))

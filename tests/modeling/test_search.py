@@ -189,3 +189,13 @@ def test_edits_are_those_of_the_stock_loop(vae, monkeypatch):
     ours, generate = vae.edit(texts, to="negative"), vae.model.generate
     monkeypatch.setattr(vae.model, "generate", lambda **options: generate(**options, stock_loop=True))
     assert vae.edit(texts, to="negative") == ours != texts
+
+
+def test_a_subclass_keeps_its_forward():
+    class Stubborn(hf_textvae.DecoderForCausalLM):
+        def forward(self, input_ids, **options):
+            output = super().forward(input_ids, **options)
+            output.logits[..., 5] = 99
+            return output
+
+    assert Stubborn(Case("lm").model.config).generate(torch.tensor([[BOS]]), max_new_tokens=2).tolist() == [[BOS, 5, 5]]

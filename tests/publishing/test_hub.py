@@ -68,7 +68,14 @@ def test_the_portable_code_defines_each_name_once_and_needs_no_more_than_it_may(
     assert Counter(names).most_common(1)[0][1] == 1
     imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
     packages = {getattr(node, "module", node.names[0].name).split(".")[0] for node in imports}
-    assert packages - sys.stdlib_module_names == {"torch", "transformers", "huggingface_hub", "numpy", "tokenizers"}
+    assert packages - sys.stdlib_module_names == {
+        "torch",
+        "transformers",
+        "huggingface_hub",
+        "numpy",
+        "tokenizers",
+        "safetensors",
+    }
 
 
 def test_nothing_private_is_sent(hub, tmp_path):
@@ -185,3 +192,22 @@ def test_a_card_that_cannot_be_fetched_is_not_replaced(hub, lm_folder):
     loaded, hub.failures = hf_textvae.load("me/a"), {"/README.md": 403}
     with pytest.raises(PushError, match="README.md could not be fetched"):
         loaded.push_to_hub("me/a")
+
+
+def test_an_evaluation_is_added_to_the_card_and_user_text_stays_text(textvae, tmp_path):
+    note = "# <script>x</script> [a](b)\n\n## Training"
+    model = hf_textvae.train(texts(200), tmp_path / "model", task="lm", steps=3, card_note=note, **TINY).out
+    card = model / "README.md"
+    card.write_text(card.read_text() + "\nMy own words.\n")
+    for seed in (1, 2):
+        data = write_lines(tmp_path / "test.txt", texts(20, seed))
+        figures = json.loads(textvae("evaluate", model, data, "--json", "--add-to-card", "My <b>test</b>").out)
+    loaded = ModelCard.load(card)
+    results = {
+        result.metric_type: result for result in loaded.data.eval_results if result.dataset_name == "My <b>test</b>"
+    }
+    assert results["nll"].metric_value == pytest.approx(figures["nll"], abs=1e-3)
+    assert len(loaded.data.eval_results) == 2 * len(results)
+    titles = ["Use", "Verdict:", "Results", "Results on My \\<b\\>test\\</b\\>", "Training", "Limits"]
+    assert re.findall(r"^## (Verdict:|.*)", loaded.text, re.MULTILINE) == titles
+    assert "\\# \\<script\\>x\\</script\\> \\[a\\](b)" in loaded.text and loaded.text.endswith("My own words.\n")

@@ -63,7 +63,7 @@ def test_a_joined_vae_does_all_that_a_native_one_does(joined_vae, textvae, tmp_p
     write = pipeline("text-generation", model=str(joined_vae))
     assert write(["the soup", ""], batch_size=2)[0][0]["generated_text"].startswith("the soup")
     embed = pipeline("feature-extraction", model=str(joined_vae), tokenizer=vae.processor)
-    np.testing.assert_allclose(embed(some[0])[0], latents[0], atol=1e-4)
+    np.testing.assert_allclose(np.concatenate(embed(some, batch_size=4)), latents, atol=1e-4)
     data = write_lines(tmp_path / "texts.txt", texts(30, seed=8))
     assert (
         "tokenizer pretrained"
