@@ -2,13 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint format
+DATA ?= data
+RUNS ?= runs
+
+.PHONY: bench demo test lint format
 
 demo: $(READY)
 	$(BIN)/textvae demo
 
 test: $(READY)
 	$(BIN)/pytest $(ARGS)
+
+bench: $(READY)
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[bench]'
+	$(BIN)/python -m benchmarks.speed $(DATA) $(RUNS) $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -5,10 +5,19 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 PACKED_FROM = 2**18  # weights; a smaller matrix is multiplied before oneDNN has chosen its kernel
 GROUPED_FROM = 2**16  # scores
+LANES = 64  # floats that torch's reductions take at once, with the widest vectors
+REUSED_BYTES = 30 * 2**20
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc returns each step's logits to the system, and the next step faults them in page by page.
+
+    It keeps blocks up to the size of the largest one freed so far, to at most 32 MB; see mallopt(3).
+    """
+    torch.empty(REUSED_BYTES, dtype=torch.uint8, device="cpu")
 
 
 class Projection:
@@ -16,6 +25,7 @@ class Projection:
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         self.weight, self.bias = weight, bias
+        self._transposed = weight.T
         self._packed: Tensor | None = None
         self._packs = (
             weight.numel() >= PACKED_FROM
@@ -27,11 +37,17 @@ class Projection:
 
     def __call__(self, rows: Tensor) -> Tensor:
         if not self._packs or rows.shape[0] == 1:
-            return F.linear(rows, self.weight, self.bias)
+            return rows.mm(self._transposed) if self.bias is None else self.bias.addmm(rows, self._transposed)
         # BLAS would rearrange the weights anew in every step. These are the operators that torch.compile emits.
         if self._packed is None:
             self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, None)
         return torch.ops.mkldnn._linear_pointwise(rows, self._packed, self.bias, "none", [], "")
+
+    def add_to(self, states: Tensor, rows: Tensor) -> None:
+        if self._packs or self.bias is not None:
+            states += self(rows)
+        else:
+            states.addmm_(rows, self._transposed)
 
 
 def top_scores(scores: Tensor, count: int, totals: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -40,17 +56,20 @@ def top_scores(scores: Tensor, count: int, totals: Tensor | None = None) -> tupl
     The best lie in the groups of tokens with the best maxima, and maxima cost a tenth of what `topk` does.
     """
     inputs, beams, tokens = scores.shape
-    size = min(math.isqrt(beams * tokens // count), tokens // count)
+    # A group is every so many tokens, so that the maxima are taken with whole vector operations.
+    groups = LANES * math.ceil(max(math.sqrt(tokens * count / beams), count) / LANES)
+    size, rest = divmod(tokens, groups)
     if not scores.is_cpu or size < 4 or scores.numel() < GROUPED_FROM:
         values, places = (scores if totals is None else scores + totals).flatten(1).topk(count)
         return values, places
-    groups = tokens // size  # a group is every so many tokens, so that its maximum is taken with vector operations
-    maxima = scores[:, :, : size * groups].unflatten(2, (size, groups)).amax(2)
-    best = (maxima if totals is None else maxima + totals).flatten(1).topk(count, sorted=False).indices.numpy()
-    firsts = best + best // groups * (tokens - groups)
-    members = (firsts[:, :, None] + np.arange(0, size * groups, groups)).reshape(inputs, -1)
-    ungrouped = (np.arange(beams)[:, None] * tokens + np.arange(size * groups, tokens)).reshape(1, -1)
-    places = torch.from_numpy(np.concatenate([members, ungrouped.repeat(inputs, 0)], axis=1))
-    values = scores.flatten(1).gather(1, places)
-    values, ranks = (values if totals is None else values + totals[:, :, 0].gather(1, places // tokens)).topk(count)
-    return values, places.gather(1, ranks)
+    maxima = scores[:, :, : size * groups].unflatten(2, (size, groups)).amax(2).numpy()
+    np.maximum(maxima[:, :, :rest], scores.numpy()[:, :, size * groups :], out=maxima[:, :, :rest])
+    added = np.zeros((inputs, beams, 1), np.float32) if totals is None else totals.numpy()
+    best = (maxima + added).reshape(inputs, -1).argpartition(-count)[:, -count:, None]
+    owners, (beam, first) = np.arange(inputs)[:, None, None], np.divmod(best, groups)
+    members = first + np.arange(0, tokens, groups)
+    places = beam * tokens + members.clip(max=tokens - 1)
+    values = scores.numpy().take(owners * (beams * tokens) + places) + added[owners, beam, 0]
+    values[members >= tokens] = -np.inf
+    top, ranks = torch.from_numpy(values).flatten(1).topk(count)
+    return top, torch.from_numpy(places).flatten(1).gather(1, ranks)

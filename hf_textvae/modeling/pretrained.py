@@ -66,7 +66,9 @@ def part_config(name: Any, *roles: str, **hub: Any) -> Any:
     with loading(name, roles[0]):
         config = AutoConfig.from_pretrained(os.path.expanduser(name), trust_remote_code=False, **hub)
     if isinstance(config, VersionedConfig):
-        raise InputError(f"{name} is a model of this package. To train it further, give it to --init.")
+        raise InputError(
+            f"{name} is a model of this package, not {ROLES[roles[0]][0]}. To train it further, use --init."
+        )
     if role_of(config) not in roles:
         raise InputError(f"{name} is a {config.model_type} model, not {ROLES[roles[0]][0]}. {_way_out(roles[0])}")
     return config

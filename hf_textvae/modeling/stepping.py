@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .kernels import Projection
-from .layers import Block, SelfAttention, attend, rotations
+from .kernels import Projection, keep_freed_memory
+from .layers import Block, SelfAttention, rotations
 
 SPARE_SLOTS = 16
-FUSED_ROWS = 8  # up to here the fused attention kernel wins, by being one call
+FUSED_INPUTS = 4  # up to here the fused attention kernel wins, by being one call
 
 
 class Stepper:
@@ -68,11 +68,11 @@ class AttentionStepper(Stepper):
         self.blocks = [_BlockWeights(block) for block in decoder.blocks]
         self.inputs, self.length = prompts.shape
         self.codes = told["code"].unflatten(1, (-1, self.config.hidden_size)).unbind(1) if "code" in told else ()
-        self.memory, self.memory_mask = [], None
+        self.memory, self.memory_bias = [], None
         if "memory" in told:
             self.memory = [(layer.keys, layer.values) for layer in self.cache.cross_attention_cache.layers]
             if "memory_mask" in told and not told["memory_mask"].all():
-                self.memory_mask = told["memory_mask"].bool()[:, None, None, :]
+                self.memory_bias = torch.where(told["memory_mask"].bool(), 0.0, -1e30)[:, None, None, :]
         own = getattr(self.cache, "self_attention_cache", self.cache).layers
         # [slots, blocks, rows, 2, heads, size]: with time first, one gather reorders all that has been written.
         self.past = torch.stack([torch.stack([layer.keys, layer.values], 1) for layer in own]).movedim(4, 0)
@@ -95,41 +95,48 @@ class AttentionStepper(Stepper):
     def step(self, tokens: Tensor, parents: Tensor | None, kept: Tensor | None) -> Tensor:
         self._move(parents, kept)
         rows, slot = len(tokens), self.length
-        width, heads = self.config.hidden_size, self.config.num_attention_heads
-        size = width // heads
+        width, (heads, size) = self.table.shape[1], self.past.shape[-2:]
         self.length += 1
         if slot >= len(self.turns):
             self.turns = rotations(torch.arange(2 * slot + 32, device=tokens.device)[None], self.config)[0].unbind()
         if self.mask is not None:
             self.mask = F.pad(self.mask, (0, 1), value=True)
         mask = None if self.mask is None else self.mask[:, None, None, :]
-        keys, values = self.past[: slot + 1].permute(3, 1, 2, 4, 0, 5)  # each [blocks, rows, heads, slots, size]
-        new_keys, new_values = self.past[slot].unbind(2)
+        # For each block, [rows, heads, slots, size].
+        keys, values = (half.unbind() for half in self.past[: slot + 1].permute(3, 1, 2, 4, 0, 5).unbind())
+        new_keys, new_values = (half.unbind() for half in self.past[slot].unsqueeze(4).unbind(2))
 
         states = torch.layer_norm(self.table.index_select(0, tokens), (width,))
         for index, block in enumerate(self.blocks):
             if self.codes:
                 states += self.codes[index]
             projected = block.query_key_value(torch.layer_norm(states, (width,))).view(rows, 3, heads, 1, size)
-            query_key = torch.layer_norm(projected[:, :2], (size,))
+            query_key = torch.layer_norm(projected.narrow(1, 0, 2), (size,))
             query_key.view(torch.complex64).mul_(self.turns[slot])
             query, key = query_key.unbind(1)
-            new_keys[index], new_values[index] = key[:, :, 0], projected[:, 2, :, 0]
+            new_keys[index].copy_(key)
+            new_values[index].copy_(projected.select(1, 2))
             mixed = F.scaled_dot_product_attention(query, keys[index], values[index], mask)
-            states += block.mixed(mixed.reshape(rows, width))
+            block.mixed.add_to(states, mixed.reshape(rows, width))
             if self.memory:
                 query = block.query(torch.layer_norm(states, (width,))).view(self.inputs, -1, heads, size)
                 query = torch.layer_norm(query, (size,)).transpose(1, 2)
-                if rows <= FUSED_ROWS:
-                    read = F.scaled_dot_product_attention(query, *self.memory[index], self.memory_mask).transpose(1, 2)
-                else:
-                    read = attend(query, *self.memory[index], self.memory_mask)
-                states += block.read(read.reshape(rows, width))
+                read = self._read(query, *self.memory[index]).transpose(1, 2)
+                block.read.add_to(states, read.reshape(rows, width))
             inner = block.up(torch.layer_norm(states, (width,))).relu_()
-            states += block.down(inner.mul_(inner))
+            block.down.add_to(states, inner.mul_(inner))
         if self.codes:
             states += self.codes[-1]
         return self.head(torch.layer_norm(states, (width,), self.final_scale))
+
+    def _read(self, query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """All are [inputs, heads, rows of each or slots, size]."""
+        if self.inputs <= FUSED_INPUTS or not query.is_cpu:
+            return F.scaled_dot_product_attention(query, keys, values, self.memory_bias)
+        scores = torch.bmm(query.flatten(0, 1), keys.flatten(0, 1).mT).view(*query.shape[:3], -1)
+        scale = query.shape[-1] ** -0.5
+        scores = scores.mul_(scale) if self.memory_bias is None else self.memory_bias.add(scores, alpha=scale)
+        return torch.bmm(scores.flatten(0, 1).softmax(-1), values.flatten(0, 1)).view(query.shape)
 
     def _move(self, parents: Tensor | None, kept: Tensor | None) -> None:
         """Follow the rows, and make room for one more slot."""
@@ -153,7 +160,7 @@ class AttentionStepper(Stepper):
         if kept is not None:
             self.inputs = len(kept)
             self.memory = [(keys.index_select(0, kept), values.index_select(0, kept)) for keys, values in self.memory]
-            self.memory_mask = None if self.memory_mask is None else self.memory_mask[kept]
+            self.memory_bias = None if self.memory_bias is None else self.memory_bias.index_select(0, kept)
 
 
 def _is_unaltered(module: nn.Module) -> bool:
@@ -163,4 +170,5 @@ def _is_unaltered(module: nn.Module) -> bool:
 
 
 def start_stepping(model: Any, prompts: Tensor, mask: Tensor | None, told: dict[str, Tensor]) -> Stepper:
+    keep_freed_memory()
     return (AttentionStepper if AttentionStepper.suits(model) else Stepper)(model, prompts, mask, told)

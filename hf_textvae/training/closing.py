@@ -107,7 +107,7 @@ def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tok
     device = (
         torch.cuda.get_device_name()
         if budget.device.type == "cuda"
-        else f"{torch.get_num_threads()} CPU threads ({platform.machine()})"
+        else f"{torch.get_num_threads()} CPU thread{'s' * (torch.get_num_threads() > 1)} ({platform.machine()})"
     )
     return {
         "task": settings.task,

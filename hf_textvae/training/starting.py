@@ -73,6 +73,8 @@ def _advise(task: str, texts: int) -> None:
     flags = f"--decoder {ROLES['decoder'][1]}"
     if task == "vae":
         flags = f"--encoder {ROLES['text encoder'][1]} {flags}"
+    if task == "caption":
+        flags += " --decoder-tuning lora"
     say(
         f"{texts:,} texts are few to learn a language from. If they are English, the same command with `{flags}` "
         "should do better. It downloads about 400 MB."

@@ -49,7 +49,7 @@ def test_a_good_model_is_healthy_and_its_figures_repeat(vae):
     assert figures["verdict"] == "healthy"
     assert figures["nll"] < figures["elbo_nll"] == pytest.approx(figures["kl"] + figures["reconstruction_loss"])
     assert sum(figures["kl_per_dimension"]) == pytest.approx(figures["kl"], rel=1e-4)
-    assert figures["probe_accuracy"] > 0.8 and 0 < figures["copied_samples"] < 0.5
+    assert figures["probe_accuracy"] > figures["probe_majority"] + 0.15 and 0 < figures["copied_samples"] < 0.5
     assert all(
         part in figures["protocol"] for part in ("upper bound, 4 samples", "N(0, I)", "tokenizer bpe", "data 200 texts")
     )

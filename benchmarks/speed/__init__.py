@@ -1,0 +1,1 @@
+"""Each feature beside its peer, in one run. See docs/speed.md."""
