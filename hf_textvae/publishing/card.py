@@ -137,7 +137,7 @@ def add_results(card: Path, name: str, figures: dict[str, Any]) -> None:
     """Put an evaluation in a saved card, in place of an earlier one of that name. The rest of its text is kept."""
     name = " ".join(name.split())
     try:
-        old = ModelCard(card.read_text("utf-8-sig"))
+        old: Any = ModelCard(card.read_text("utf-8-sig"))
     except (ValueError, yaml.YAMLError) as error:
         raise InputError(f"The metadata at the top of {card} cannot be read: {error}") from error
     others = [result for result in old.data.eval_results or [] if result.dataset_name != name]
