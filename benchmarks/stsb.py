@@ -8,17 +8,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+from editing import read_split
 from scipy.stats import spearmanr
 from sentence_transformers import SentenceTransformer
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
 import hf_textvae
-
-
-def read_split(folder, split):
-    return pd.read_json(next(Path(folder).glob(f"{split}.jsonl*")), lines=True)
 
 
 def sentences(rows):

@@ -9,11 +9,8 @@ import torch
 from PIL import Image, ImageDraw
 
 from hf_textvae import (
-    CaptionerConfig,
-    CaptionerModel,
     DecoderConfig,
     DecoderForCausalLM,
-    PixelEncoderConfig,
     TextVAEConfig,
     TextVAEForCausalLM,
 )
@@ -46,12 +43,6 @@ def random_vae(vocab_size=12, kind=TextVAEForCausalLM, **options):
 
 def random_lm(vocab_size=12):
     return randomised(DecoderForCausalLM(DecoderConfig(**stack(vocab_size))))
-
-
-def random_captioner(source, bridge, vocab_size=12):
-    encoder = stack(vocab_size) if source == "text" else PixelEncoderConfig(image_size=16, hidden_sizes=[4, 8])
-    config = CaptionerConfig(encoder=encoder, decoder=stack(vocab_size), bridge=bridge, grid_size=2)
-    return randomised(CaptionerModel(config))
 
 
 def padded(rows, side):
