@@ -11,7 +11,7 @@ demo: $(READY)
 	$(BIN)/textvae demo
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 bench: $(READY)
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[bench]'

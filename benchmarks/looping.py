@@ -12,6 +12,7 @@ from hf_textvae.training.corpus import read_corpus
 from hf_textvae.training.loop import Loop
 from hf_textvae.training.preparation import prepare
 from hf_textvae.training.settings import Settings
+from hf_textvae.training.text_lesson import TextLesson
 
 
 class Pace(NamedTuple):
@@ -24,9 +25,8 @@ def short_run(data, options, recipe=None):
     settings = Settings.from_options(options, recipe)
     budget = Budget(settings, torch.device("cpu"))
     with quietly():
-        loop = Loop(
-            prepare(read_corpus(data, None, settings), settings, budget, 1.0, None), Accelerator(cpu=True), budget
-        )
+        run = prepare(read_corpus(data, None, settings), settings, budget, 1.0, None)
+        loop = Loop(TextLesson(run), Accelerator(cpu=True), budget)
         loop.monitor.check, loop.monitor.steer = lambda *_: {}, lambda _: None  # the peers evaluate nothing either
         started = time.process_time()
         loop.train(save=lambda: None)

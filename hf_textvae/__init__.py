@@ -1,5 +1,6 @@
 """A text VAE and a captioner for Hugging Face Transformers. Importing this registers them; it starts nothing."""
 
+from .api.autoencoder import Autoencoder
 from .api.base import LanguageModel
 from .api.captioner import Captioner
 from .api.entry import evaluate, load, train
@@ -12,6 +13,7 @@ from .modeling.decoder import DecoderForCausalLM
 from .modeling.errors import InputError
 from .modeling.hub import PushError
 from .modeling.joined import PretrainedLanguageModel
+from .modeling.ngram import NgramForCausalLM
 from .modeling.posterior import Posterior
 from .modeling.pretrained import decoder_tokenizer, encoder_tokenizer
 from .modeling.processing import (
@@ -25,6 +27,7 @@ from .modeling.vae import TextVAEForCausalLM, TextVAEModel
 
 __version__ = "0.1.0"
 __all__ = [
+    "Autoencoder",
     "Captioner",
     "CaptionerConfig",
     "CaptionerModel",
@@ -33,6 +36,7 @@ __all__ = [
     "DecoderForCausalLM",
     "InputError",
     "LanguageModel",
+    "NgramForCausalLM",
     "PixelEncoderConfig",
     "Posterior",
     "PretrainedLanguageModel",

@@ -12,7 +12,7 @@ from hf_textvae import InputError, LanguageModel
 from hf_textvae.data.holdout import loose_hashes
 from hf_textvae.modeling.hub import CARD
 from hf_textvae.progress import say
-from hf_textvae.publishing.card import add_results
+from hf_textvae.publishing.card import add_results, disclosure
 
 from .printing import print_figures
 
@@ -25,6 +25,8 @@ def _options(args: Namespace) -> dict[str, Any]:
         "num_beams": args.num_beams,
         "seed": args.seed,
         "cache_dir": args.cache_dir,
+        "baselines": args.baselines,
+        "baseline_data": args.baseline_data,
         **args.reading,
     }
 
@@ -65,4 +67,4 @@ def push(args: Namespace) -> None:
     else:
         copies = np.isin(loose_hashes(model.sample(DRY_RUN_SAMPLES, seed=0)), seen).sum()
         print(f"{copies} of {DRY_RUN_SAMPLES} samples copy a training text.")
-    print("Weights and vocabulary can reveal training text. Nothing was sent.")
+    print(f"{disclosure(model.model)} Nothing was sent.")

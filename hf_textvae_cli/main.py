@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from .parser import build_parser
 
 RECIPE = "recipe_"
+ARRAY_COMMANDS = ("embed", "decode", "reconstruct", "evaluate", "report")
 READING = ("text_column", "source_column", "label_column", "no_header", "encoding", "skip_bad")
 
 
@@ -65,6 +66,7 @@ def _dispatch(args: argparse.Namespace) -> int:
         from transformers.utils import logging
 
         from hf_textvae import InputError
+        from hf_textvae.inference.loading import holds_autoencoder
         from hf_textvae.progress import printable, quietly
     finally:
         gc.enable()
@@ -76,6 +78,10 @@ def _dispatch(args: argparse.Namespace) -> int:
     try:
         with quietly(args.quiet), warnings.catch_warnings():
             warnings.showwarning = complain  # type: ignore[assignment]
+            if hasattr(args, "model") and holds_autoencoder(args.model):
+                if args.command not in ARRAY_COMMANDS:
+                    raise InputError(f"{args.model} is an autoencoder, whose commands are {', '.join(ARRAY_COMMANDS)}.")
+                commands = importlib.import_module(".arrays", __package__)
             return int(getattr(commands, args.command.replace("-", "_"))(args) or 0)
     except BrokenPipeError:
         raise

@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 DATA = "a .txt, .csv, .tsv, .jsonl, .json or .parquet file (gzipped or not), a folder of splits or images, or a Hub id"
 MORE_TRAINING_OPTIONS = (
     "Size, vocabulary, rate and regularisation follow from the data and the budget. "
-    "Any recipe option can be given as a "
-    "flag too, such as --tokenizer words, --latent-size 16, --dropout 0.1, --kl-schedule cyclical, --free-bits 0.5, "
-    "--word-dropout 0.2, --input-noise 0.1, --bridge vector or --tracker tensorboard; see docs/training.md."
+    "Any recipe option can be given as a flag too, such as --mixer lstm, --tokenizer words, --latent-size 16, "
+    "--dropout 0.1, --kl-schedule cyclical, --free-bits 0.5, --word-dropout 0.2, --input-noise 0.1, --bridge vector "
+    "or --tracker tensorboard; see docs/training.md."
 )
 
 
@@ -27,12 +27,14 @@ def build_parser() -> Parser:
     _add_judging(commands)
     _add_generating(commands)
     _add_row_commands(commands)
+    _add_baselines(commands)
+    _add_word_commands(commands)
     return parser
 
 
 def _command(commands: Any, name: str, module: str, summary: str, model: bool = True, **more: Any) -> Parser:
     parser: Parser = commands.add_parser(
-        name, help=summary, description=summary.capitalize() + ".", allow_abbrev=False, **more
+        name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False, **more
     )
     parser.set_defaults(module=module, parser=parser)
     if model:
@@ -138,6 +140,10 @@ def _add_judging(commands: Any) -> None:
         )
         parser.add_argument("--num-beams", type=int, default=5, metavar="N", help="for a captioner (default: 5)")
         parser.add_argument("--cache-dir", metavar="DIR", help="for image features")
+        parser.add_argument(
+            "--baselines", action="store_true", help="add a 5-gram model, and with labels LSA and word2vec"
+        )
+        parser.add_argument("--baseline-data", metavar="DATA", help="the model's training data, if it has moved")
         parser.add_argument("--seed", type=int, default=0, metavar="N")
         _add_reading(parser, "text", "source", "label", skip_bad=False)
 
@@ -219,3 +225,74 @@ def _add_row_commands(commands: Any) -> None:
     way.add_argument("--temperature", type=float, default=0.0, metavar="T", help="above 0, sample instead of searching")
     for parser in (augment, caption):
         parser.add_argument("--seed", type=int, metavar="N")
+
+
+def _add_baselines(commands: Any) -> None:
+    summary = "make a classic model to compare with"
+    kinds = commands.add_parser("baseline", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+    kinds = kinds.add_subparsers(dest="baseline", metavar="KIND", required=True)
+
+    def kind(name: str, summary: str, options: dict[str, dict[str, Any]], data: str = DATA) -> None:
+        parser = _command(kinds, name, "baselines", summary, model=False)
+        parser.add_argument("data", metavar="DATA", help=data)
+        parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the model")
+        options = options | {"seed": count()}
+        parser.set_defaults(options=[parser.add_argument(f"--{flag}", **how).dest for flag, how in options.items()])
+        parser.add_argument("--overwrite", action="store_true", help="replace the run in DIR once the new one is done")
+        if data == DATA:
+            _add_reading(parser, "text", skip_bad=False)
+
+    def count(meaning: str | None = None) -> dict[str, Any]:
+        return {"type": int, "metavar": "N", "help": meaning}
+
+    ngram = {
+        "order": count("tokens in the longest n-gram (default: 5)"),
+        "tokenizer": {"choices": ("bpe", "words", "characters"), "help": "(default: bpe)"},
+        "vocab-size": count("an upper limit"),
+        "max-length": count("tokens in a text (default: 512)"),
+        "validation": {"metavar": "DATA", "help": "held-out data (default: the validation split, or a part of DATA)"},
+        "license": {"metavar": "ID", "help": "for the model card"},
+        "language": {"metavar": "CODE", "help": "for the model card"},
+    }
+    kind("ngram", "count a Kneser-Ney language model", ngram)
+    size = count("numbers in a vector (default: 128)")
+    word2vec = {
+        "algorithm": {"choices": ("cbow", "skip-gram"), "help": "(default: cbow)"},
+        "size": size,
+        "window": count("words on each side (default: 8)"),
+        "epochs": count("(default: 5, and up to 30 on little text)"),
+        "min-count": count("rarer words are left out (default: 5, or 2 on little text)"),
+    }
+    kind("word2vec", "train word vectors; needs gensim", word2vec)
+    lsa = {"size": size, "min-count": count("words in fewer texts are left out (default: 2)")}
+    kind("lsa", "find word and text vectors by latent semantic analysis", lsa)
+    autoencoder = {
+        "kind": {"choices": ("plain", "deep", "denoising", "variational"), "help": "(default: deep)"},
+        "latent-size": count("numbers in a code (default: 30)"),
+        "binary": {"action": "store_true", "help": "make each of them a bit"},
+        "noise": {"type": float, "metavar": "DEVIATION", "help": "for denoising (default: the data's own)"},
+        "rate": {"metavar": "NATS", "help": "of a variational code (default: one for each number)"},
+        "minutes": {"metavar": "M", "help": "the most that the whole command takes (default: 3)"},
+        "epochs": {"metavar": "N", "help": "instead of --minutes; repeats exactly"},
+        "steps": {"metavar": "N", "help": "instead of --minutes; repeats exactly"},
+        "learning-rate": {"metavar": "RATE", "help": "of the biases (default: 0.01)"},
+        "muon-learning-rate": {"metavar": "RATE", "help": "of the matrices (default: 0.03)"},
+        "weight-decay": {"metavar": "SHARE", "help": "(default: 0.01)"},
+        "resume": {"action": "store_true", "help": "continue the interrupted run in DIR"},
+    }
+    arrays = "a .npy file of [rows, ...], or a .npz file with x_train and perhaps y_train"
+    kind("autoencoder", "train a dense autoencoder for arrays, beside PCA", autoencoder, arrays)
+
+
+def _add_word_commands(commands: Any) -> None:
+    neighbours = _command(commands, "neighbours", "baselines", "list the words nearest to a word")
+    neighbours.add_argument("word", metavar="WORD")
+    analogy = _command(commands, "word-analogy", "baselines", "complete: one word is to another as a third is to what")
+    analogy.add_argument("words", nargs="*", metavar="WORD")
+    analogy.add_argument("--questions", metavar="FILE", help="instead, score a file of four words a line")
+    analogy.add_argument(
+        "--most-words", type=int, default=30_000, metavar="N", help="hold those to the commonest words (default: 30000)"
+    )
+    for parser in (neighbours, analogy):
+        parser.add_argument("-n", "--n", type=int, default=10, help="how many (default: 10)")
+        parser.add_argument("--json", action="store_true")

@@ -3,17 +3,25 @@
 import shlex
 from typing import Any
 
-from hf_textvae.publishing.figures import figure_rows
+from hf_textvae.publishing.figures import array_rows, figure_rows
+
+
+def _print_rows(rows: list[tuple[str, str]]) -> None:
+    width = max(len(label) for label, _ in rows)
+    for label, value in rows:
+        print(f"  {label:<{width}}  {value}")
+
+
+def print_array_figures(figures: dict[str, Any]) -> None:
+    _print_rows(array_rows(figures))
+    print(f"\n{figures['comparison']}")
 
 
 def print_figures(
     figures: dict[str, Any], model: str, data: str | None = None, reading: dict[str, Any] | None = None
 ) -> None:
     """Ends with the verdict and the next command, filled in with the user's own paths where they are known."""
-    rows = figure_rows(figures)
-    width = max(len(label) for label, _ in rows)
-    for label, value in rows:
-        print(f"  {label:<{width}}  {value}")
+    _print_rows(figure_rows(figures))
     print(f"\nVerdict: {figures['verdict']}")
     for line in figures["evidence"]:
         print(f"  {line}")

@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from hf_textvae.data.columns import ReadOptions
 from hf_textvae.data.tokens import chunked
 from hf_textvae.data.writing import FORMATS, output_format, write_array, write_rows
 from hf_textvae.inference.decoding import seeded
+from hf_textvae.inference.loading import WORD_VECTORS
 from hf_textvae.modeling.errors import BadItem
 from hf_textvae.progress import Progress, quietly, say
 
@@ -22,11 +24,11 @@ from .inputs import Inputs, Item, image_inputs, text_inputs
 Results = list[list[dict[str, Any]]]  # for each input, any number of output rows
 
 
-def _inputs(args: Namespace, model: TrainedModel) -> Inputs:
-    options, config = ReadOptions(**args.reading), model.model.config
+def _inputs(args: Namespace, model: Any) -> Inputs:
+    options, config = ReadOptions(**args.reading), model.model.config if isinstance(model, TrainedModel) else None
     if getattr(config, "reads_images", False):
         return image_inputs(args.inputs, options)
-    columns = (config.training_summary or {}).get("columns", {})
+    columns = (getattr(config, "training_summary", None) or {}).get("columns", {})
     return text_inputs(args.inputs, options, columns, as_sources=isinstance(model, Captioner))
 
 
@@ -75,12 +77,19 @@ def _answer(
 
 def embed(args: Namespace) -> None:
     kind = output_format(args.out, args.format, (*FORMATS, "npy"))
-    vae = TextVAE.from_pretrained(args.model)
-    size = vae.model.config.latent_size
+    embedder: Any
+    if Path(args.model, WORD_VECTORS).expanduser().is_file():
+        from hf_textvae.baselines import WordVectors  # slow to import
+
+        embedder = WordVectors.from_pretrained(args.model)
+        size = embedder.vectors.shape[1]
+    else:
+        embedder = TextVAE.from_pretrained(args.model)
+        size = embedder.model.config.latent_size
     if kind == "npy":
-        inputs = _inputs(args, vae)
+        inputs = _inputs(args, embedder)
         write_array(
-            (latents for _, latents in _in_chunks(args, inputs, vae.embed, 8192)),
+            (latents for _, latents in _in_chunks(args, inputs, embedder.embed, 8192)),
             (inputs.count, size),
             args.out,
             args.overwrite,
@@ -89,10 +98,10 @@ def embed(args: Namespace) -> None:
     columns = ["latent"] if kind in ("txt", "jsonl") else [f"z{index}" for index in range(size)]
 
     def work(texts: list[str]) -> Results:
-        rows = vae.embed(texts).astype(np.float64).round(6).tolist()
+        rows = embedder.embed(texts).astype(np.float64).round(6).tolist()
         return [[dict(zip(columns, [row] if columns == ["latent"] else row, strict=True))] for row in rows]
 
-    _answer(args, vae, work, columns, columns, 8192)
+    _answer(args, embedder, work, columns, columns, 8192)
 
 
 def reconstruct(args: Namespace) -> None:

@@ -6,13 +6,15 @@ from torch.nn import functional as F
 from hf_textvae import (
     CaptionerConfig,
     CaptionerModel,
+    DecoderConfig,
+    DecoderForCausalLM,
     PixelEncoderConfig,
     PretrainedLanguageModel,
     TextVAEConfig,
     TextVAEForCausalLM,
 )
-from hf_textvae.modeling.configuration import PretrainedLMConfig
-from tests.helpers import BOS, padded, random_lm, randomised, stack, until_end
+from hf_textvae.modeling.configuration import RECURRENCES, PretrainedLMConfig
+from tests.helpers import BOS, padded, random_ngram, randomised, stack, until_end
 from tests.pretrained import tiny_config
 
 NATIVE_KINDS = [
@@ -20,9 +22,20 @@ NATIVE_KINDS = [
     "vae",
     *(f"{source}-{bridge}" for source in ("text", "image") for bridge in ("attention", "vector")),
 ]
+# After a slash comes the decoder's mixer, with its window; a recurrence serves a native text encoder too.
+CLASSIC_KINDS = [
+    *(f"lm/{mixer}" for mixer in ("elman", "gru+attention", "feedforward/3", "attention/2", "convolution")),
+    *(f"vae/{mixer}" for mixer in ("lstm", "elman+attention/3", "convolution/2", "code-only")),
+    *(f"text-attention/{mixer}" for mixer in ("gru", "lstm+attention", "attention/3", "code-only")),
+    "text-vector/lstm",
+    "image-vector/lstm",
+    "image-attention/feedforward",
+]
 # After a colon come the families of the pretrained encoder and decoder.
 KINDS = [
     *NATIVE_KINDS,
+    *CLASSIC_KINDS,
+    "ngram",
     "lm::gpt2",
     "vae::llama",
     "vae:bert:gpt2",
@@ -41,10 +54,14 @@ class Case:
     """A model with four inputs of different lengths, behind one interface."""
 
     def __init__(self, kind, vocab_size=12, seed=0):
+        kind, mixer, window = [*kind.split("/"), "", ""][:3]
+        self.reads_words = mixer != "code-only"
         self.kind, encoder, decoder = [*kind.split(":"), "", ""][:3]
         self.is_captioner = self.captions(kind)
         self.side = "right" if encoder and self.is_captioner else "left"
         native = {"encoder": stack(vocab_size), "decoder": stack(vocab_size)}
+        native["decoder"] |= {"mixer": mixer or "attention", "window": int(window or 0)}
+        native["encoder"]["mixer"] = mixer if mixer in RECURRENCES else "attention"
         if kind.startswith("image"):
             native["encoder"] = PixelEncoderConfig(image_size=16, hidden_sizes=[4, 8])
         families = {"encoder": encoder, "decoder": decoder}
@@ -53,18 +70,18 @@ class Case:
             model = CaptionerModel(CaptionerConfig(**parts, bridge=self.kind.split("-")[1], grid_size=2))
         elif self.kind == "vae":
             model = TextVAEForCausalLM(TextVAEConfig(**parts, latent_size=4))
+        elif self.kind == "ngram":
+            model = random_ngram(vocab_size, seed)
+        elif decoder:
+            model = PretrainedLanguageModel(PretrainedLMConfig(decoder=parts["decoder"]))
         else:
-            model = (
-                PretrainedLanguageModel(PretrainedLMConfig(decoder=parts["decoder"]))
-                if decoder
-                else random_lm(vocab_size)
-            )
-        self.model = randomised(model, seed)
+            model = DecoderForCausalLM(DecoderConfig(**parts["decoder"]))
+        self.model = model if self.kind == "ngram" else randomised(model, seed)
         self.latents, self.pixels = 2 * torch.randn(4, 4), torch.randn(4, 3, 16, 16)
 
     @staticmethod
     def captions(kind):
-        return "-" in kind
+        return "-" in kind.split("/")[0]
 
     def inputs(self, rows=range(4), side=None):
         rows = list(rows)

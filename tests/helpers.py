@@ -5,6 +5,7 @@ import random
 from dataclasses import asdict
 from itertools import product
 
+import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
@@ -15,6 +16,8 @@ from hf_textvae import (
     TextVAEForCausalLM,
 )
 from hf_textvae.data import grammar
+from hf_textvae.data.tokens import TokenRows
+from hf_textvae.evaluation.kneser_ney import count_ngrams
 
 BOS, EOS, PAD = 0, 1, 2
 TINY = {"hidden_size": 32, "heads": 2, "batch_tokens": 256, "quiet": True}
@@ -43,6 +46,31 @@ def random_vae(vocab_size=12, kind=TextVAEForCausalLM, **options):
 
 def random_lm(vocab_size=12):
     return randomised(DecoderForCausalLM(DecoderConfig(**stack(vocab_size))))
+
+
+class Vocabulary:
+    """As much of a tokenizer as counting needs."""
+
+    def __init__(self, size, bos=BOS, eos=EOS, pad=PAD):
+        self.size, self.bos_token_id, self.eos_token_id, self.pad_token_id = size, bos, eos, pad
+
+    def __len__(self):
+        return self.size
+
+
+def token_rows(rows, eos=EOS):
+    lengths = np.array([len(row) for row in rows])
+    return TokenRows(np.concatenate(rows), lengths.cumsum() - lengths, lengths, eos, PAD)
+
+
+def random_ngram(vocab_size=12, seed=0):
+    """Its shares are jittered, since counts tie, and ties may be broken either way."""
+    chance = np.random.default_rng(seed)
+    rows = [[BOS, *chance.integers(3, vocab_size, chance.integers(1, 12))] for _ in range(60)]
+    model = count_ngrams(token_rows(rows), Vocabulary(vocab_size), order=3)
+    for table in (model.table.shares, model.table.unigram):
+        table *= torch.from_numpy(chance.uniform(0.5, 1.5, len(table)))
+    return model
 
 
 def padded(rows, side):

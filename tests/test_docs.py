@@ -51,7 +51,7 @@ def install_a_copy(folder):
     options = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index", "--target", folder / "site"]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, "."], cwd=source, check=True)
     assert {path.name.split("-")[0] for path in (folder / "site").iterdir()} == {"bin", "hf_textvae", "hf_textvae_cli"}
-    assert (folder / "site" / "hf_textvae" / "publishing" / "report.html").exists()
+    assert (folder / "site" / "hf_textvae" / "publishing" / "templates" / "report.html").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -12,6 +12,7 @@ decoder_layers: 2
 batch_tokens: 2304
 dropout: 0.1
 word_dropout: 0.05
+weight_decay: 0.1
 language: en
 card_note: >
   German to English on Multi30k (Elliott et al. 2016), trained on its 29,000 pairs alone and tested on the 2016 split. The

@@ -18,7 +18,7 @@ from ..modeling.hub import CARD_MODEL_ID, staged
 from ..modeling.processing import tokenizer_of
 from ..progress import say
 from ..publishing.card import card_bytes, save_with_card
-from ..training.run_folder import HISTORY, TRAINING_HASHES
+from ..training.run_folder import DATA_ORIGIN, TRAINING_HASHES, read_history, run_file
 
 
 class TrainedModel:
@@ -65,37 +65,36 @@ class TrainedModel:
             data, ReadOptions(**reading), split, paired=task_of(self.model) == "caption", usual_columns=usual
         )
 
-    def evaluate(
-        self, data: Any, *, samples: int = 16, num_beams: int = 5, seed: int = 0, cache_dir: Any = None, **reading: Any
-    ) -> dict[str, Any]:
-        """Figures and a verdict on `data`, or on its test split. `reading` takes `text_column` and the like."""
-        return self._assess(data, samples, num_beams, seed, cache_dir, reading).figures
+    def evaluate(self, data: Any, **options: Any) -> dict[str, Any]:
+        """Figures and a verdict on `data`, or on its test split.
+
+        `options` are `samples`, `num_beams`, `seed`, `cache_dir`, and those for reading, such as `text_column`.
+        `baselines=True` adds the classics, fitted to the model's training data; `baseline_data` says where that is.
+        """
+        return self._assess(data, **options).figures
 
     def report(
-        self,
-        data: Any,
-        out: str | os.PathLike[str],
-        *,
-        overwrite: bool = False,
-        samples: int = 16,
-        num_beams: int = 5,
-        seed: int = 0,
-        cache_dir: Any = None,
-        **reading: Any,
+        self, data: Any, out: str | os.PathLike[str], *, overwrite: bool = False, **options: Any
     ) -> dict[str, Any]:
         """Write the evaluation as one HTML file, and return its figures. The file quotes the data."""
         from ..publishing.report import render_report
 
         check_target(Path(out), overwrite)
-        findings = self._assess(data, samples, num_beams, seed, cache_dir, reading)
-        log = self._run_file(HISTORY)
-        history = [json.loads(line) for line in log.read_text().splitlines()] if log else []
+        findings = self._assess(data, **options)
         with new_file(Path(out), overwrite) as file:
-            file.write(render_report(self.model, self.processor, findings, history))
+            file.write(render_report(self.model, self.processor, findings, read_history(self.model)))
         return findings.figures
 
     def _assess(
-        self, data: Any, samples: int, num_beams: int, seed: int, cache_dir: Any, reading: dict[str, Any]
+        self,
+        data: Any,
+        samples: int = 16,
+        num_beams: int = 5,
+        seed: int = 0,
+        cache_dir: Any = None,
+        baselines: bool = False,
+        baseline_data: Any = None,
+        **reading: Any,
     ) -> Findings:
         from ..evaluation.assess import add_verdict, material_from, measure  # slow to import, and seldom needed
 
@@ -105,23 +104,27 @@ class TrainedModel:
         if table.skipped:
             say(f"Skipped in {table.name}: {table.skipped_note()}.")
         material = material_from(table, self.model, self.processor, cache_dir)
-        findings = measure(
-            self.model,
-            self.tokenizer,
-            material,
-            Effort(samples, num_beams=num_beams, seed=seed),
-            self.training_hashes(),
-        )
+        wanted = baselines or baseline_data is not None
+        beside = self._baselines(data, baseline_data, reading, material, seed) if wanted else {}
+        effort = Effort(samples, num_beams=num_beams, seed=seed)
+        findings = measure(self.model, self.tokenizer, material, effort, self.training_hashes())
+        findings.figures |= beside
         return add_verdict(findings, self.model, self.tokenizer, material)
+
+    def _baselines(self, data: Any, given: Any, reading: dict[str, Any], material: Any, seed: int) -> dict[str, Any]:
+        from ..baselines.comparison import baseline_figures, find_training_texts
+
+        if task_of(self.model) == "caption":
+            raise InputError("The baselines read no source, so they say nothing of a captioner. Leave out --baselines.")
+        origin = json.loads(file.read_text()) if (file := run_file(self.model, DATA_ORIGIN)) else {}
+        columns = (self.model.config.training_summary or {}).get("columns", {})
+        texts = find_training_texts(given, data, origin, self.training_hashes(), ReadOptions(**reading), columns)
+        return baseline_figures(self.model, self.tokenizer, material, *texts, seed)
 
     def training_hashes(self) -> np.ndarray | None:
         """Hashes of the training texts, if the run's own folder is at hand."""
-        file = self._run_file(TRAINING_HASHES)
+        file = run_file(self.model, TRAINING_HASHES)
         return np.load(file) if file else None
-
-    def _run_file(self, name: str) -> Path | None:
-        path = Path(self.model.name_or_path, "run", name)
-        return path if self.model.name_or_path and path.is_file() else None
 
 
 class LanguageModel(TrainedModel):

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from ..inference.loading import load_model, task_of
 from ..progress import quietly
+from .autoencoder import Autoencoder
 from .base import LanguageModel, TrainedModel
 from .captioner import Captioner
 from .vae import TextVAE
 
 if TYPE_CHECKING:
-    from ..training.run import TrainingResult
+    from ..training.conduct import TrainingResult
 
 
 def train(
@@ -41,12 +42,14 @@ def train(
         )
 
 
-def load(name: str | os.PathLike[str], device: Any = None, **hub: Any) -> TrainedModel:
-    """A `TextVAE`, `Captioner` or `LanguageModel`, whichever is saved there."""
+def load(name: str | os.PathLike[str], device: Any = None, **hub: Any) -> Any:
+    """A `TextVAE`, `Captioner`, `LanguageModel` or `Autoencoder`, whichever is saved there."""
     model, processor = load_model(name, None, device, **hub)
-    return {kind.task: kind for kind in (TextVAE, Captioner, LanguageModel)}[task_of(model)](model, processor)
+    return {kind.task: kind for kind in (TextVAE, Captioner, LanguageModel, Autoencoder)}[task_of(model)](
+        model, processor
+    )
 
 
-def evaluate(model: str | os.PathLike[str] | TrainedModel, data: Any, **options: Any) -> dict[str, Any]:
+def evaluate(model: str | os.PathLike[str] | TrainedModel | Autoencoder, data: Any, **options: Any) -> dict[str, Any]:
     """Figures and a verdict; see `TrainedModel.evaluate`."""
-    return (model if isinstance(model, TrainedModel) else load(model)).evaluate(data, **options)
+    return (load(model) if isinstance(model, str | os.PathLike) else model).evaluate(data, **options)

@@ -36,6 +36,11 @@ class ReadOptions:
     encoding: str = "utf-8-sig"
     skip_bad: bool = False
 
+    @property
+    def named_columns(self) -> dict[str, str]:
+        options = ("text_column", "source_column", "label_column")
+        return {option: name for option in options if (name := getattr(self, option))}
+
     def certain_names(self) -> set[str]:
         """Folded names that mark a row as the header, whatever lies under them."""
         given = (self.text_column, self.source_column, self.label_column)

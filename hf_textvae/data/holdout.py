@@ -43,3 +43,11 @@ def held_out_mask(groups: np.ndarray, seed: int, share: float = 0.05, most: int 
 def sample_rows(total: int, most: int, seed: int = 0) -> np.ndarray:
     """Up to `most` rows drawn at random, rising."""
     return np.sort(np.random.default_rng(seed).choice(total, min(most, total), replace=False))
+
+
+def within_tokens(lengths: np.ndarray, tokens: float, groups: np.ndarray | None = None) -> np.ndarray:
+    """Random rows, rising, that add up to about `tokens`. Groups stay whole, and there are at least two."""
+    owners = np.arange(len(lengths)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    order = np.random.default_rng(0).permutation(owners.max() + 1)
+    count = max(int((np.bincount(owners, lengths)[order].cumsum() <= tokens).sum()), 2)
+    return np.flatnonzero(np.isin(owners, order[:count]))

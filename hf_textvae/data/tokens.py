@@ -56,6 +56,15 @@ class TokenRows:
     def select(self, rows: np.ndarray) -> Self:
         return replace(self, starts=self.starts[rows], lengths=self.lengths[rows])
 
+    def with_ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """All texts in a row, each with its end token, and each token's position in its text."""
+        sizes = self.lengths + 1
+        ends = sizes.cumsum()
+        offsets = np.arange(ends[-1]) - np.repeat(ends - sizes, sizes)
+        tokens = self.flat.take(np.repeat(self.starts, sizes) + offsets, mode="clip").astype(np.int64)
+        tokens[ends - 1] = self.eos_id
+        return tokens, offsets
+
     def padded(self, rows: np.ndarray) -> Tensor:
         """[rows, longest], padded on the right."""
         offsets = np.arange(self.lengths[rows].max())

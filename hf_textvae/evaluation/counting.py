@@ -10,12 +10,9 @@ DISCOUNT = 0.75
 
 def _pairs(texts: TokenRows) -> tuple[np.ndarray, np.ndarray]:
     """Every token with the one after it, the end token included."""
-    texts = texts.select(np.arange(0, len(texts), -(-len(texts) // MOST_TEXTS)))
-    ends = texts.lengths.cumsum()
-    previous = texts.flat[np.repeat(texts.starts - (ends - texts.lengths), texts.lengths) + np.arange(ends[-1])]
-    following = np.roll(previous, -1)
-    following[ends - 1] = texts.eos_id
-    return previous.astype(np.int64), following
+    tokens, offsets = texts.select(np.arange(0, len(texts), -(-len(texts) // MOST_TEXTS))).with_ends()
+    following = np.flatnonzero(offsets)
+    return tokens[following - 1], tokens[following]
 
 
 def token_frequencies(texts: TokenRows, vocab_size: int) -> np.ndarray:

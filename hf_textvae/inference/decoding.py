@@ -29,12 +29,17 @@ class Candidate:
 @contextmanager
 def seeded(seed: int | None) -> Iterator[None]:
     """Repeatable draws that leave the caller's random state as it was."""
-    if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
-        raise InputError(f"seed is {seed!r}; give a whole number from 0 to {2**32 - 1}.")
+    if seed is not None:
+        check_seed(seed)
     with torch.random.fork_rng(enabled=seed is not None):
         if seed is not None:
             torch.manual_seed(seed)
         yield
+
+
+def check_seed(seed: Any) -> None:
+    if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
+        raise InputError(f"seed is {seed!r}; give a whole number from 0 to {2**32 - 1}.")
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:

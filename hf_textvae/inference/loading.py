@@ -1,5 +1,6 @@
 """Opening a saved model for one of our own tools."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -12,8 +13,21 @@ from transformers import AutoConfig, AutoModel, AutoProcessor, AutoTokenizer
 from ..modeling.errors import InputError
 from ..modeling.hub import ENCODER_TOKENIZER_FILES, checkpoint_file
 
-TASKS = {"textvae": "vae", "textvae_captioner": "caption", "textvae_decoder": "lm", "textvae_pretrained_lm": "lm"}
-TASK_NAMES = {"vae": "a text VAE", "caption": "a captioner", "lm": "a plain language model"}
+TASKS = {
+    "textvae": "vae",
+    "textvae_captioner": "caption",
+    "textvae_decoder": "lm",
+    "textvae_pretrained_lm": "lm",
+    "textvae_ngram": "lm",
+    "textvae_autoencoder": "arrays",
+}
+TASK_NAMES = {
+    "vae": "a text VAE",
+    "caption": "a captioner",
+    "lm": "a plain language model",
+    "arrays": "an autoencoder for arrays",
+}
+WORD_VECTORS = "word_vectors.safetensors"
 
 
 def task_of(model: Any) -> str:
@@ -40,6 +54,8 @@ def load_model(
             f"There is no model folder {name!r}. Check the path; a model on the Hub is named as owner/name."
         )
     hub["trust_remote_code"] = False
+    if Path(name, WORD_VECTORS).is_file():
+        raise InputError(f"{name} holds word vectors. They serve `neighbours`, `word-analogy` and `embed`.")
     try:
         config = AutoConfig.from_pretrained(name, **hub)
         found = TASKS.get(config.model_type)
@@ -55,9 +71,21 @@ def load_model(
         if has_two and not all(checkpoint_file(model, file) for file in ENCODER_TOKENIZER_FILES):
             # Transformers would go on with the decoder's.
             raise InputError(f"{name} lacks its encoder_tokenizer folder. Copy or download the model again.")
-        processor = (AutoProcessor if found == "caption" or has_two else AutoTokenizer).from_pretrained(name, **hub)
+        processor = (
+            None
+            if found == "arrays"
+            else (AutoProcessor if found == "caption" or has_two else AutoTokenizer).from_pretrained(name, **hub)
+        )
     except InputError:
         raise
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"The model {name} could not be loaded: {str(error).splitlines()[0]}") from error
     return model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")), processor
+
+
+def holds_autoencoder(name: str) -> bool:
+    """Of a local folder, without loading it. What cannot be read is left for `load_model` to explain."""
+    try:
+        return TASKS.get(json.loads(Path(name, "config.json").expanduser().read_bytes())["model_type"]) == "arrays"
+    except (OSError, ValueError, LookupError, TypeError):
+        return False

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from ..data.batching import length_groups
 from ..data.tokens import Batch, Examples
 from ..modeling.losses import IGNORED
+from ..modeling.ngram import NgramTable
 from ..modeling.posterior import Posterior
 from ..progress import Progress
 
@@ -33,6 +34,8 @@ def batches(model: Any, examples: Examples, description: str) -> Iterator[tuple[
 def token_losses(model: Any, hidden: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy under the full softmax, [batch, length]; zero at padding."""
     head = model.get_output_embeddings()
+    if isinstance(head, NgramTable):
+        return head.losses(hidden, targets)
     pieces = zip(hidden.flatten(0, 1).split(HEAD_ROWS), targets.flatten().split(HEAD_ROWS), strict=True)
     losses = [
         F.cross_entropy(head(states).float(), wanted, ignore_index=IGNORED, reduction="none")

@@ -28,6 +28,12 @@ class NativeModel(PreTrainedModel):
             init.normal_(module.weight, std=0.6 * module.weight[0].numel() ** -0.5)
             if module.bias is not None:
                 init.zeros_(module.bias)
+        elif isinstance(module, nn.RNNBase):
+            for name, weight in module.named_parameters():
+                if name.startswith("bias"):
+                    init.zeros_(weight)
+                else:
+                    init.normal_(weight, std=0.6 * weight.shape[1] ** -0.5)
         elif isinstance(module, nn.Embedding):
             init.normal_(module.weight, std=0.3 * module.embedding_dim**-0.5)
         else:

@@ -1,15 +1,22 @@
 """Configs of the native parts and of the models that join them."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
 from .errors import InputError
 
+# A model is saved in the oldest format that can hold it, which the most readers know.
 NATIVE_FORMAT = 1
-FORMAT_VERSION = 2  # adds pretrained decoders and text encoders; other models keep the format that more readers know
+PRETRAINED_FORMAT = 2  # adds pretrained decoders and text encoders
+FORMAT_VERSION = 3  # adds mixers other than full attention, and the baselines
 DEFAULT_MAX_LENGTH = 512
+
+RECURRENCES = ("elman", "gru", "lstm")
+ENCODER_MIXERS = ("attention", *RECURRENCES)
+DEFAULT_WINDOWS = {"feedforward": 4, "convolution": 3, "code-only": 3}
+MIXERS = (*ENCODER_MIXERS, *(f"{name}+attention" for name in RECURRENCES), *DEFAULT_WINDOWS)
 
 
 class VersionedConfig(PreTrainedConfig):
@@ -34,7 +41,10 @@ class VersionedConfig(PreTrainedConfig):
 class StackConfig(VersionedConfig):
     """Token embeddings and a stack of blocks."""
 
+    mixers: ClassVar[tuple[str, ...]] = ENCODER_MIXERS
+
     vocab_size: int = 1000
+    mixer: str = "attention"  # how a block's positions meet; the parts of "a+b" take turns
     hidden_size: int = 128
     num_hidden_layers: int = 2
     num_attention_heads: int = 4
@@ -53,6 +63,12 @@ class StackConfig(VersionedConfig):
                 f"hidden_size is {self.hidden_size}; rotary positions need a multiple of "
                 f"{2 * self.num_attention_heads} for {self.num_attention_heads} heads."
             )
+        if self.mixer not in self.mixers:
+            raise InputError(f"mixer is {self.mixer!r}; choose one of {', '.join(self.mixers)}.")
+        if "+" in self.mixer and self.num_hidden_layers < 2:
+            raise InputError(f"The mixer {self.mixer} needs two layers or more, one for each of its parts.")
+        if self.mixer != "attention":
+            self.format_version = FORMAT_VERSION
         self.intermediate_size = self.intermediate_size or 3 * self.hidden_size
         super().__post_init__(**kwargs)
 
@@ -71,9 +87,21 @@ class DecoderConfig(StackConfig):
     model_type = "textvae_decoder"
     keys_to_ignore_at_inference = ["cache"]
 
+    mixers: ClassVar[tuple[str, ...]] = MIXERS
+
+    window: int = 0  # tokens that a block reads, its own included; 0 is all, or a convolution's usual number
+    dilation: int = 2  # each block of convolutions spaces its tokens this many times wider than the one below
     add_cross_attention: bool = False
     tie_word_embeddings: bool = True
     training_summary: dict[str, Any] | None = None  # figures of the run that made the model
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.window < 0 or self.dilation < 1:
+            raise InputError("window must be 0 or more, and dilation 1 or more.")
+        self.window = self.window or DEFAULT_WINDOWS.get(self.mixer, 0)
+        if self.window:
+            self.format_version = FORMAT_VERSION
+        super().__post_init__(**kwargs)
 
     @property
     def text_limit(self) -> int:
@@ -114,7 +142,9 @@ class DecoderHolderConfig(VersionedConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         self.decoder = _own_copy(self.decoder, DecoderConfig.model_type)
         if not self.decoder_is_native or getattr(self, "encoder_has_tokenizer", False):
-            self.format_version = FORMAT_VERSION
+            self.format_version = PRETRAINED_FORMAT
+        parts = (self, self.decoder, getattr(self, "encoder", None))
+        self.format_version = max(part.format_version for part in parts if isinstance(part, VersionedConfig))
         super().__post_init__(**kwargs)
 
     @property

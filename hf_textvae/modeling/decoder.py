@@ -10,10 +10,12 @@ from transformers.modeling_outputs import CausalLMOutputWithPast
 from transformers.utils import can_return_tuple
 
 from .base import NativeModel
+from .block import Block
 from .configuration import DecoderConfig
 from .generation import SearchingGenerationMixin
-from .layers import Block, Context, TokenEmbedding, dropout, rotations
+from .layers import Context, TokenEmbedding, dropout, rotations
 from .losses import TeacherForced, next_token_targets, per_token, text_losses
+from .mixers import position_waves
 
 
 class NextTokenModel(NativeModel, SearchingGenerationMixin):
@@ -82,11 +84,22 @@ class DecoderForCausalLM(NextTokenModel):
         if memory_mask is not None and not memory_mask.all():
             context.memory_mask = memory_mask.bool()[:, None, None, :]
         told = None if code is None else code.unsqueeze(1).split(self.config.hidden_size, dim=-1)
-        states = self.embed_tokens(input_ids)
+        if self.config.mixer == "code-only":
+            states = self._positions_alone(input_ids, attention_mask, context.past)
+        else:
+            states = self.embed_tokens(input_ids)
         for index, block in enumerate(self.blocks):
             states = block(states if told is None else states + told[index], context)
         states = self.final_norm(states if told is None else states + told[-1])
         return dropout(states, self.config.dropout, self.training)
+
+    def _positions_alone(self, input_ids: Tensor, attention_mask: Tensor | None, past: int) -> Tensor:
+        length = input_ids.shape[1]
+        if attention_mask is None:
+            positions = torch.arange(past, past + length, device=input_ids.device).expand_as(input_ids)
+        else:
+            positions = attention_mask.long().cumsum(1)[:, past : past + length] - 1
+        return position_waves(positions, self.config).to(self.dtype)
 
     def _context(
         self, input_ids: Tensor, attention_mask: Tensor | None, position_ids: Tensor | None, cache: Cache | None
@@ -98,9 +111,16 @@ class DecoderForCausalLM(NextTokenModel):
         # Rotary attention sees only distances, so padding on either side needs no shift of positions.
         rotation = rotations(slots[None] if position_ids is None else position_ids, self.config)
         padded = attention_mask is not None and not attention_mask.all()
-        if not padded and keys == past + length and (past == 0 or length == 1):
-            return Context(rotation, is_causal=length > 1, cache=cache)
-        mask = (torch.arange(keys, device=device) <= slots[:, None])[None, None]
+        window = self.config.window if "attention" in self.config.mixer else 0
+        context = Context(rotation, cache=cache, past=past)
+        if attention_mask is not None and padded:
+            context.real = attention_mask[:, past : past + length].bool()
+        if not (padded or window) and keys == past + length and (past == 0 or length == 1):
+            context.is_causal = length > 1
+            return context
+        distances = slots[:, None] - torch.arange(keys, device=device)
+        context.mask = ((distances >= 0) & (distances < (window or keys)))[None, None]
         if attention_mask is not None:
-            mask = mask & F.pad(attention_mask.bool(), (0, keys - attention_mask.shape[1]))[:, None, None, :]
-        return Context(rotation, mask, cache=cache)
+            known = F.pad(attention_mask.bool(), (0, keys - attention_mask.shape[1]))
+            context.mask = context.mask & known[:, None, None, :]
+        return context

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
 
 from .base import NativeModel
+from .block import Block
 from .configuration import PixelEncoderConfig, TextEncoderConfig
 from .errors import InputError
-from .layers import Block, Context, TokenEmbedding, norm, other_than, rotations
+from .layers import Context, TokenEmbedding, norm, other_than, rotations
 
 
 class TextEncoder(NativeModel):
@@ -36,7 +37,7 @@ class TextEncoder(NativeModel):
         if mask.all():
             context = Context(rotations(torch.arange(mask.shape[1], device=mask.device)[None], self.config))
         else:
-            context = Context(rotations(mask.cumsum(1) - 1, self.config), mask[:, None, None, :])
+            context = Context(rotations(mask.cumsum(1) - 1, self.config), mask[:, None, None, :], real=mask)
         states = self.embed_tokens(input_ids)
         if self.project is not None:
             states = self.project(states)

@@ -10,7 +10,7 @@ from transformers.generation import utils as outputs
 
 from .search import Found, beam_search, single_search
 from .search_plan import MISPLACED_OPTIONS, SearchPlan, given_options, plan_search
-from .stepping import start_stepping
+from .stepping import is_hooked, is_our_own, start_stepping
 
 
 class SearchingGenerationMixin(GenerationMixin):
@@ -66,8 +66,8 @@ class SearchingGenerationMixin(GenerationMixin):
         return (
             not {"forward", "prepare_inputs_for_generation"} & vars(self).keys()
             and type(self).prepare_inputs_for_generation is GenerationMixin.prepare_inputs_for_generation
-            and type(self).forward.__module__.startswith(__name__.removesuffix("generation"))
-            and not (self._forward_hooks or self._forward_pre_hooks)
+            and is_our_own(type(self).forward)
+            and not is_hooked(self)
             and not vars(self.config).keys() & MISPLACED_OPTIONS
         )
 

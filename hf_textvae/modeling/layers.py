@@ -1,4 +1,4 @@
-"""The block that encoders and decoders are made of."""
+"""Attention, and the other pieces that blocks and models are made of."""
 
 from dataclasses import dataclass
 
@@ -95,6 +95,15 @@ class Context:
     memory: Tensor | None = None  # [batch, source length, width]
     memory_mask: Tensor | None = None
     cross_attentions: list[Tensor] | None = None  # a list asks for the weights, and receives them
+    past: int = 0  # positions in the cache before this pass
+    real: Tensor | None = None  # [batch, length]; false at this pass's padding, and None if it has none
+
+    def remember(self, index: int, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Add a block's [batch, heads, length, size] to the cache, and return all that it holds for the block."""
+        if self.cache is None:
+            return keys, values
+        cache = self.cache.self_attention_cache if isinstance(self.cache, EncoderDecoderCache) else self.cache
+        return cache.update(keys, values, index)
 
 
 class OutputProjection(nn.Linear):
@@ -123,9 +132,7 @@ class SelfAttention(nn.Module):
         value = self.value(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)  # [batch, heads, length, size]
         query_key = rotate(norm(self.query_key(states).unflatten(-1, (2 * self.heads, -1))), context.rotation)
         query, key = (half.transpose(1, 2) for half in query_key.to(value.dtype).chunk(2, dim=2))
-        if (cache := context.cache) is not None:
-            cache = cache.self_attention_cache if isinstance(cache, EncoderDecoderCache) else cache
-            key, value = cache.update(key, value, self.index)
+        key, value = context.remember(self.index, key, value)
         return self.output(attend(query, key, value, context.mask, context.is_causal))
 
 
@@ -168,21 +175,6 @@ class FeedForward(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         inner = self.up(states)
         return self.output(inner * F.relu(inner))  # ReLU squared, with a cheaper gradient than pow
-
-
-class Block(nn.Module):
-    def __init__(self, config: StackConfig, index: int, cross_attention: bool = False) -> None:
-        super().__init__()
-        self.config = config
-        self.mixer = SelfAttention(config, index)
-        self.cross_attention = CrossAttention(config, index) if cross_attention else None
-        self.feed_forward = FeedForward(config)
-
-    def forward(self, states: Tensor, context: Context) -> Tensor:
-        states = states + dropout(self.mixer(norm(states), context), self.config.dropout, self.training)
-        if self.cross_attention is not None:
-            states = states + dropout(self.cross_attention(norm(states), context), self.config.dropout, self.training)
-        return states + dropout(self.feed_forward(norm(states)), self.config.dropout, self.training)
 
 
 class TokenEmbedding(nn.Embedding):

@@ -17,6 +17,8 @@ _CLASSES = {
     "textvae_pretrained_lm": {"AutoConfig": "PretrainedLMConfig"} | dict.fromkeys(_CAUSAL, "PretrainedLanguageModel"),
     "textvae_captioner": {"AutoConfig": "CaptionerConfig"}
     | dict.fromkeys(("AutoModel", "AutoModelForSeq2SeqLM", "AutoModelForImageTextToText"), "CaptionerModel"),
+    "textvae_ngram": {"AutoConfig": "NgramConfig"} | dict.fromkeys(_CAUSAL, "NgramForCausalLM"),
+    "textvae_autoencoder": {"AutoConfig": "AutoencoderConfig", "AutoModel": "ArrayAutoencoder"},
     "textvae_encoder": {"AutoConfig": "TextEncoderConfig", "AutoModel": "TextEncoder"},
     "textvae_pixel_encoder": {"AutoConfig": "PixelEncoderConfig", "AutoModel": "PixelEncoder"},
 }
@@ -40,7 +42,7 @@ def portable_source() -> str:
                 add(imported)
             parts[module] = f"# ---- {module} ----\n" + _SIBLING_IMPORT.sub("", source)
 
-    for module in ("vae", "captioner", "processing"):
+    for module in ("vae", "captioner", "ngram", "autoencoder", "processing"):
         add(module)
     return "# Generated from hf_textvae.modeling when the model was saved. Apache-2.0.\n\n" + "\n\n".join(
         parts.values()

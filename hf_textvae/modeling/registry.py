@@ -11,6 +11,7 @@ from transformers import (
     AutoProcessor,
 )
 
+from .autoencoder import ArrayAutoencoder, AutoencoderConfig
 from .captioner import CaptionerModel
 from .configuration import (
     CaptionerConfig,
@@ -25,6 +26,7 @@ from .configuration import (
 from .decoder import DecoderForCausalLM
 from .encoder import PixelEncoder, TextEncoder
 from .joined import PretrainedLanguageModel
+from .ngram import NgramConfig, NgramForCausalLM
 from .processing import CaptionerProcessor, TextCaptionerProcessor, TextVAEProcessor, TwoTokenizerCaptionerProcessor
 from .vae import TextVAEForCausalLM, TextVAEModel
 
@@ -33,6 +35,8 @@ MODELS: dict[Any, dict[Any, Any]] = {
     PixelEncoderConfig: {AutoModel: PixelEncoder},
     DecoderConfig: dict.fromkeys((AutoModel, AutoModelForCausalLM), DecoderForCausalLM),
     PretrainedLMConfig: dict.fromkeys((AutoModel, AutoModelForCausalLM), PretrainedLanguageModel),
+    NgramConfig: dict.fromkeys((AutoModel, AutoModelForCausalLM), NgramForCausalLM),
+    AutoencoderConfig: {AutoModel: ArrayAutoencoder},
     TextVAEConfig: {AutoModel: TextVAEModel, AutoModelForCausalLM: TextVAEForCausalLM},
     CaptionerConfig: dict.fromkeys((AutoModel, AutoModelForSeq2SeqLM, AutoModelForImageTextToText), CaptionerModel),
 }

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .configuration import DecoderConfig
 from .kernels import Projection, keep_freed_memory
-from .layers import Block, SelfAttention, rotations
+from .layers import rotations
 
 SPARE_SLOTS = 16
 FUSED_INPUTS = 4  # up to here the fused attention kernel wins, by being one call
@@ -24,7 +25,8 @@ class Stepper:
     def __init__(self, model: Any, prompts: Tensor, mask: Tensor | None, told: dict[str, Tensor]) -> None:
         self.model, self.mask, self.told = model, mask, told
         head = model.get_output_embeddings()
-        self.head = Projection(head.weight, head.bias) if _is_unaltered(head) else head
+        is_plain = isinstance(head, nn.Linear) and _is_unaltered(head)
+        self.head = Projection(head.weight, head.bias) if is_plain else head
         self.cache = model.new_cache()
         self.first_logits = self._pass(prompts)
 
@@ -52,7 +54,7 @@ class _BlockWeights:
 
 
 class AttentionStepper(Stepper):
-    """For the native decoder. After an ordinary first pass, a step is a flat run of a few calls for each block.
+    """For the native decoder with full attention. After an ordinary first pass, a step is a few calls a block.
 
     The keys of a memory are kept once for each input, whose rows read them as if they were positions of one text.
     """
@@ -84,9 +86,10 @@ class AttentionStepper(Stepper):
     @staticmethod
     def suits(model: Any) -> bool:
         """Reading the weights directly would pass over dropout, autocast, adapters and hooks."""
-        blocks = getattr(decoder := model.get_decoder(), "blocks", [None])
+        decoder = model.get_decoder()
         return (
-            all(isinstance(block, Block) and isinstance(block.mixer, SelfAttention) for block in blocks)
+            isinstance(decoder.config, DecoderConfig)
+            and (decoder.config.mixer, decoder.config.window) == ("attention", 0)
             and decoder.embed_tokens.weight.dtype == torch.float32
             and not torch.is_autocast_enabled(decoder.embed_tokens.weight.device.type)
             and all(not module.training and _is_unaltered(module) for module in decoder.modules())
@@ -165,8 +168,17 @@ class AttentionStepper(Stepper):
 
 def _is_unaltered(module: nn.Module) -> bool:
     """Whether it is torch's or ours, and unwatched: adapters and quantised layers are classes of other packages."""
-    homes = ("torch.nn.modules.", __name__.removesuffix("stepping"))
-    return type(module).__module__.startswith(homes) and not (module._forward_hooks or module._forward_pre_hooks)
+    kind = type(module)
+    return (is_our_own(kind) or kind.__module__.startswith("torch.nn.modules.")) and not is_hooked(module)
+
+
+def is_our_own(definition: Any) -> bool:
+    """Of a class or function, in the package or in a checkpoint's one file of code."""
+    return bool(definition.__module__.startswith(__name__.removesuffix("stepping")))
+
+
+def is_hooked(module: Any) -> bool:
+    return bool(module._forward_hooks or module._forward_pre_hooks)
 
 
 def start_stepping(model: Any, prompts: Tensor, mask: Tensor | None, told: dict[str, Tensor]) -> Stepper:

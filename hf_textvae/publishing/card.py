@@ -14,6 +14,7 @@ from ..inference.inputs import token_limits
 from ..inference.loading import task_of
 from ..modeling.errors import InputError
 from ..modeling.hub import CARD, CARD_MODEL_ID, checkpoint_file
+from ..modeling.ngram import NgramForCausalLM
 from ..modeling.pretrained import FROM_SCRATCH
 from .figures import SHOWN, figure_rows
 
@@ -56,7 +57,7 @@ print(embed("A short text."))  # the posterior mean""",
     "lm": (
         "Language model",
         "text-generation",
-        "A small Transformer language model for short texts.",
+        "A small language model for short texts.",
         """from transformers import pipeline
 
 write = pipeline("text-generation", model="{id}", trust_remote_code=True)
@@ -112,7 +113,7 @@ def write_card(model: Any) -> str:
     sections = [
         f"---\n{metadata.to_yaml()}\n---\n\n# {title}",
         description.format(latent_size=getattr(model.config, "latent_size", None))
-        + f" It has {model.num_parameters() / 1e6:.1f}M parameters, and was made with `hf_textvae`."
+        + f" {_build(model)}, and was made with `hf_textvae`."
         + (f" It builds on {' and '.join(map(_code, bases))}, whose terms apply too." if bases else ""),
         *([_plain(summary["card_note"])] if summary.get("card_note") else []),
         "## Use",
@@ -128,9 +129,25 @@ def write_card(model: Any) -> str:
         "## Limits",
         "- It knows only the domain and language of its training data, and can repeat that data's errors and biases.\n"
         f"- It takes texts of up to {min(token_limits(model))} tokens.\n"
-        "- Its weights and vocabulary can reveal training text.",
+        f"- {disclosure(model)}",
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def disclosure(model: Any) -> str:
+    if isinstance(model, NgramForCausalLM):
+        return (
+            f"Its tables hold every run of up to {model.config.order} tokens in the training text, for anyone to read."
+        )
+    return "Its weights and vocabulary can reveal training text."
+
+
+def _build(model: Any) -> str:
+    if isinstance(model, NgramForCausalLM):
+        return f"It is a Kneser-Ney model of order {model.config.order} with {model.config.ngrams:,} n-grams"
+    mixer = getattr(model.get_decoder().config, "mixer", "attention")
+    size = f"It has {model.num_parameters() / 1e6:.1f}M parameters"
+    return size if mixer == "attention" else f"{size} and a decoder with the {_code(mixer)} mixer"
 
 
 def add_results(card: Path, name: str, figures: dict[str, Any]) -> None:
@@ -176,25 +193,31 @@ def _results(figures: dict[str, Any], pipeline_tag: str, **data: Any) -> list[Ev
 
 
 def _run_sections(summary: dict[str, Any]) -> list[str]:
-    figures = summary["held_out"]
+    figures, was_trained = summary["held_out"], "steps" in summary
+    return [
+        f"## Verdict: {figures['verdict']}",
+        "\n".join(f"- {line}" for line in figures["evidence"]),
+        "## Results",
+        f"On held-out texts{', which also served to choose the checkpoint' * was_trained}. ± is one standard error.",
+        _figure_table(figures),
+        "## Training",
+        _course(summary) if was_trained else f"Counted on {summary['training_texts']:,} texts.",
+        _fenced(training_command(summary), "bash"),
+    ]
+
+
+def _course(summary: dict[str, Any]) -> str:
     timed = (
         ""
         if summary["counted_in_steps"]
         else " The run followed the clock, so the command gives a model close to this one, not the same."
     )
     cpu = f" ({summary['cpu_minutes']:g} CPU-minutes)" if "cpu_minutes" in summary else ""
-    return [
-        f"## Verdict: {figures['verdict']}",
-        "\n".join(f"- {line}" for line in figures["evidence"]),
-        "## Results",
-        "On held-out texts, which also served to choose the checkpoint. ± is one standard error.",
-        _figure_table(figures),
-        "## Training",
+    return (
         f"{summary['steps']:,} steps ({summary['epochs']:g} epochs of {summary['training_texts']:,} texts) in "
         f"{summary['minutes']:g} minutes{cpu} on "
-        f"{summary['device']}. The weights are those of step {summary['kept_step']:,}.{timed}",
-        _fenced(training_command(summary), "bash"),
-    ]
+        f"{summary['device']}. The weights are those of step {summary['kept_step']:,}.{timed}"
+    )
 
 
 def training_command(summary: dict[str, Any]) -> str:
@@ -204,7 +227,7 @@ def training_command(summary: dict[str, Any]) -> str:
         | summary["columns"]
         | summary["settings"]
     )
-    if summary["init"]:
+    if summary.get("init"):
         options = {name: value for name, value in options.items() if name not in summary["fixed_by_init"]}
     options.pop("max_epochs", None)
     words = [
@@ -212,7 +235,10 @@ def training_command(summary: dict[str, Any]) -> str:
     ]
     words += ["--no-header"] * summary["no_header"]
     return " \\\n  ".join(
-        ["textvae train DATA --out DIR", *(" ".join(words[start : start + 4]) for start in range(0, len(words), 4))]
+        [
+            f"textvae {summary.get('command', 'train')} DATA --out DIR",
+            *(" ".join(words[start : start + 4]) for start in range(0, len(words), 4)),
+        ]
     )
 
 

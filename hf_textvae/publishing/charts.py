@@ -10,7 +10,7 @@ WIDTH, HEIGHT = 440, 230
 LEFT, RIGHT, TOP, BOTTOM = 46, 16, 10, 36
 MAP_WIDTH, MAP_HEIGHT = 900, 480
 MOST_POINTS = 2000
-MOST_COLOURS = 8
+MOST_COLOURS = 10
 
 
 @dataclass
@@ -69,7 +69,9 @@ def bars(values: list[float], title: str, x_label: str) -> dict[str, Any]:
     return _frame(x, y, title, x_label) | {"bars": shapes, "bar_width": 0.8 * (x.end - x.start) / len(values)}
 
 
-def latent_map(means: np.ndarray, texts: list[str], labels: list[str | None]) -> dict[str, Any]:
+def latent_map(
+    means: np.ndarray, texts: list[str], labels: list[str | None], height: int = MAP_HEIGHT
+) -> dict[str, Any]:
     """Codes on two axes: those that part the labels best if there are labels, then the principal ones."""
     rows = np.sort(np.random.default_rng(0).permutation(len(means))[:MOST_POINTS])
     centred = np.pad(means[rows] - means[rows].mean(0), ((0, 0), (0, max(2 - means.shape[1], 0))))
@@ -83,7 +85,7 @@ def latent_map(means: np.ndarray, texts: list[str], labels: list[str | None]) ->
     principal = np.linalg.svd(centred - centred @ axes.T @ axes, full_matrices=False)[2]
     flat = centred @ np.vstack([axes, principal])[:2].T
     x = Axis(flat[:, 0].min(), flat[:, 0].max(), 12, MAP_WIDTH - 12)
-    y = Axis(flat[:, 1].min(), flat[:, 1].max(), MAP_HEIGHT - 12, 12)
+    y = Axis(flat[:, 1].min(), flat[:, 1].max(), height - 12, 12)
     points = [
         {
             "x": x.place(float(across)),
@@ -93,4 +95,4 @@ def latent_map(means: np.ndarray, texts: list[str], labels: list[str | None]) ->
         }
         for row, name, (across, up) in zip(rows, names, flat, strict=True)
     ]
-    return {"points": points, "labels": shown, "by_label": bool(len(axes)), "width": MAP_WIDTH, "height": MAP_HEIGHT}
+    return {"points": points, "labels": shown, "by_label": bool(len(axes)), "width": MAP_WIDTH, "height": height}

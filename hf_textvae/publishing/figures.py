@@ -28,27 +28,61 @@ SHOWN = {
     "search_errors": ("Misses owed to search", "", 0),
     "model_errors": ("Misses owed to the model", "", 0),
 }
+# key of a figure: the baselines shown under it, by the prefix of their keys
+BASELINES = {
+    "perplexity_per_word": {"ngram": "5-gram model"},
+    "bits_per_byte": {"ngram": "5-gram model"},
+    "probe_accuracy": {"lsa": "LSA", "word2vec": "averaged word2vec"},
+}
 BOUNDS = ("nll", "nll_fitted_prior", "perplexity_per_word", "bits_per_byte")  # for a VAE
+# key: label
+ARRAY_ERRORS = {
+    "squared_error": "Squared error",
+    "pca_squared_error": "Squared error, PCA",
+    "noisy_squared_error": "Squared error of the noisy input",
+    "denoised_squared_error": "Squared error after denoising",
+    "pca_denoised_squared_error": "Squared error after denoising, PCA",
+    "kl": "KL, nats",
+}
+ARRAY_COUNTS = {"latent_size": "Numbers in a code", "distinct_codes": "Different codes", "rows": "Rows"}
+
+
+def _in_words(figures: dict[str, Any], key: str, unit: str, digits: int) -> str:
+    value, error = figures[key], figures.get(f"{key}_stderr")
+    if unit == "%":
+        return f"{value:.{digits}%}"
+    return f"{value:.{digits}f}" + (f" ± {error:.{digits}f}" if error else "") + f" {unit}"
 
 
 def figure_rows(figures: dict[str, Any]) -> list[tuple[str, str]]:
     """A label and a value with its standard error, for each figure that is known."""
     rows = []
     for key, (label, unit, digits) in SHOWN.items():
-        if (value := figures.get(key)) is None:
+        if figures.get(key) is None:
             continue
-        error = figures.get(f"{key}_stderr")
-        text = (
-            f"{value:.{digits}%}"
-            if unit == "%"
-            else f"{value:.{digits}f}" + (f" ± {error:.{digits}f}" if error else "") + f" {unit}"
-        )
+        text = _in_words(figures, key, unit, digits)
         if key == "mutual_information":
             text += f" (the estimator stops at {figures['mutual_information_ceiling']:.2f})"
         if key == "probe_accuracy":
             text += f" (commonest label {figures['probe_majority']:.1%})"
         rows.append((label + (" (upper bound)" if key in BOUNDS and figures["task"] == "vae" else ""), text.strip()))
+        rows += [
+            (f"{label}, {name}", _in_words(figures, f"{prefix}_{key}", unit, digits).strip())
+            for prefix, name in BASELINES.get(key, {}).items()
+            if figures.get(f"{prefix}_{key}") is not None
+        ]
     counted = f"{figures['texts']:,}" + (
         f", and {figures['too_long']:,} too long for the model" if figures["too_long"] else ""
     )
     return [*rows, ("Texts", counted)]
+
+
+def array_rows(figures: dict[str, Any]) -> list[tuple[str, str]]:
+    return [
+        *(
+            (label, f"{figures[key]:.4g} ± {figures[f'{key}_stderr']:.2g}")
+            for key, label in ARRAY_ERRORS.items()
+            if key in figures
+        ),
+        *((label, f"{figures[key]:,}") for key, label in ARRAY_COUNTS.items() if key in figures),
+    ]

@@ -11,6 +11,11 @@ from .exhibits import SHOWN, caption_exhibits, vae_exhibits
 from .figures import figure_rows
 
 
+def render(template: str, **parts: Any) -> str:
+    templates = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return templates.get_template(template).render(**parts)
+
+
 def render_report(model: Any, processor: Any, findings: Findings, history: list[dict[str, Any]]) -> str:
     figures = findings.figures
     losses = {"training_loss_per_token": "training", "held_out_loss_per_token": "held-out"}
@@ -26,10 +31,8 @@ def render_report(model: Any, processor: Any, findings: Findings, history: list[
         parts["map"] = charts.latent_map(findings.means, findings.texts, findings.labels)
     elif figures["task"] == "caption":
         parts |= caption_exhibits(model, processor, findings)
-    templates = Environment(
-        loader=PackageLoader(__package__, ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    return templates.get_template("report.html").render(
+    return render(
+        "report.html",
         kind=TASK_NAMES[figures["task"]],
         figures=figures,
         rows=figure_rows(figures),

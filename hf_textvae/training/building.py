@@ -22,6 +22,7 @@ from ..modeling.vae import TextVAEModel
 from .settings import Hyperparameters
 
 PRETRAINED_SIDE = 224
+MIXER_OPTIONS = ("mixer", "window", "dilation")
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,16 @@ class Parts:
 
 
 def build_model(task: str, chosen: Hyperparameters, tokenizer: Any, parts: Parts) -> Any:
-    stack = {
+    stack: dict[str, Any] = {
         "vocab_size": len(tokenizer),
         "hidden_size": chosen.hidden_size,
         "num_attention_heads": chosen.heads,
         "max_position_embeddings": chosen.max_length,
     }
-    native_encoder = PixelEncoderConfig() if parts.has_images else stack | {"num_hidden_layers": chosen.encoder_layers}
-    native_decoder = stack | {"num_hidden_layers": chosen.decoder_layers}
+    text_encoder = stack | {"num_hidden_layers": chosen.encoder_layers, "mixer": chosen.encoder_mixer}
+    native_encoder = PixelEncoderConfig() if parts.has_images else text_encoder
+    native_decoder = stack | {name: getattr(chosen, name) for name in MIXER_OPTIONS}
+    native_decoder["num_hidden_layers"] = chosen.decoder_layers
     if task == "lm":
         if parts.decoder is None:
             return DecoderForCausalLM(DecoderConfig(**native_decoder))

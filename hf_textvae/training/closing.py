@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..data.holdout import loose_hashes
+from ..data.holdout import loose_hashes, within_tokens
+from ..data.tokens import TokenRows
 from ..evaluation.assess import Material, add_verdict, measure
 from ..evaluation.counting import counting_losses
 from ..evaluation.findings import Effort, Findings
 from ..evaluation.verdict import Losses
+from ..evaluation.yardstick import ngram_figures
 from ..inference import outliers
 from ..inference.editing import fit_attribute
 from ..inference.scoring import mean_losses, posteriors
@@ -23,12 +25,13 @@ from ..modeling.pretrained import FROM_SCRATCH
 from ..publishing.card import save_with_card
 from ..publishing.report import render_report
 from .budget import Budget
-from .monitor import within_tokens
+from .corpus import Corpus
 from .preparation import Prepared
-from .run_folder import HISTORY, REPORT, TRAINING_HASHES, RunFolder
+from .run_folder import DATA_ORIGIN, REPORT, TRAINING_HASHES, RunFolder, write_history
 from .state import RunState
 
 WRITING_SECONDS = 2.0
+COUNTING_HASTE = 10  # counting this many tokens for each that could be trained on takes about a tenth of the time
 UNHURRIED_TOKENS = 250_000  # for a run counted in steps, whose result must not depend on the clock
 
 
@@ -55,16 +58,24 @@ def close(run: Prepared, state: RunState, budget: Budget, folder: RunFolder, pro
     rows = within_tokens(run.held_out.texts.lengths, tokens * (0.15 if task == "caption" else 0.08), held_out.groups)
     material = Material.at(held_out.table, held_out.rows[rows], run.held_out.select(rows))
     effort = Effort(samples=4, reconstructions=min(len(rows) // 2 + 1, 500), drawn_texts=min(len(rows) // 4 + 10, 200))
-    model.config.training_summary = summary = _summary(run, state, budget, processes, tokens)
+    model.config.training_summary = _summary(run, state, budget, processes, tokens)
     findings = measure(model, run.tokenizer, material, effort, seen)
+    if task != "caption" and run.train.texts.lengths.sum() <= COUNTING_HASTE * tokens:
+        findings.figures |= ngram_figures(run.train.texts, run.tokenizer, material)
+    judge_run(model, run.tokenizer, run.train.texts, material, findings)
+    write_run(folder, model, run.processor, run.corpus, findings, state.history, seen)
+    return findings.figures
+
+
+def judge_run(model: Any, tokenizer: Any, train: TokenRows, material: Material, findings: Findings) -> None:
+    """Add the verdict to the held-out findings, and both to the model's summary."""
+    summary = model.config.training_summary
     summary["held_out_per_token"] = asdict(Losses.of(findings.figures))
     summary["unigram_per_token"], summary["bigram_per_token"] = counting_losses(
-        run.train.texts, material.examples.texts, len(run.tokenizer)
+        train, material.examples.texts, len(tokenizer)
     )
-    add_verdict(findings, model, run.tokenizer, material)
+    add_verdict(findings, model, tokenizer, material)
     summary["held_out"] = {name: value for name, value in findings.figures.items() if name != "kl_per_dimension"}
-    _write(run, state, findings, seen, folder)
-    return findings.figures
 
 
 def _fit_latent_tools(run: Prepared, tokens: float) -> None:
@@ -103,7 +114,6 @@ def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tok
     sample = run.train.select(within_tokens(run.train.texts.lengths, 0.08 * tokens))
     assert state.best is not None
     rivals = [entry["loss"] for entry in state.history if entry["comparable"]] or [state.best["loss"]]
-    columns = {name: getattr(settings.reading, name) for name in ("text_column", "source_column", "label_column")}
     device = (
         torch.cuda.get_device_name()
         if budget.device.type == "cuda"
@@ -122,7 +132,7 @@ def _summary(run: Prepared, state: RunState, budget: Budget, processes: int, tok
         "cpu_minutes": round(budget.cpu_spent / 60, 1),
         "device": device if processes == 1 else f"{processes} x {device}",
         "training_texts": len(run.train),
-        "columns": {name: value for name, value in columns.items() if value},
+        "columns": settings.reading.named_columns,
         "no_header": settings.reading.no_header,
         "encoder": _public_name(run.parts.encoder, "ENCODER") or (FROM_SCRATCH if run.parts.has_images else None),
         "decoder": _public_name(run.parts.decoder, "DECODER"),
@@ -141,10 +151,19 @@ def _public_name(name: str | None, placeholder: str) -> str | None:
     return placeholder if is_path else name
 
 
-def _write(run: Prepared, state: RunState, findings: Findings, seen: np.ndarray, folder: RunFolder) -> None:
+def write_run(
+    folder: RunFolder,
+    model: Any,
+    processor: Any,
+    corpus: Corpus,
+    findings: Findings,
+    history: list[dict[str, Any]],
+    seen: np.ndarray,
+) -> None:
     stage = folder.fresh_stage()
-    save_with_card(run.model, run.processor, stage)
+    save_with_card(model, processor, stage)
     np.save(stage / "run" / TRAINING_HASHES, seen)
-    (stage / "run" / HISTORY).write_text("".join(json.dumps(entry) + "\n" for entry in state.history))
-    (stage / "run" / REPORT).write_text(render_report(run.model, run.processor, findings, state.history), "utf-8")
+    (stage / "run" / DATA_ORIGIN).write_text(json.dumps(corpus.origin))
+    write_history(stage, history)
+    (stage / "run" / REPORT).write_text(render_report(model, processor, findings, history), "utf-8")
     folder.publish()

@@ -3,7 +3,9 @@
 import bz2
 import hashlib
 import math
-from dataclasses import dataclass
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -42,6 +44,7 @@ class Corpus:
     train: Part
     held_out: Part
     fingerprint: str
+    origin: dict[str, Any]  # `path`, if the data was a local one, and `reading`
 
     def compressed_nats(self) -> float:
         """The information in an average text, as a general-purpose compressor sees it."""
@@ -53,7 +56,7 @@ def read_corpus(data: Any, validation: Any, settings: Settings) -> Corpus:
     splits = find_splits(data) or {}
     if validation is None and "validation" in splits:
         validation = data
-    train = _read_part(data, "train", settings)
+    train = read_part(data, "train", settings)
     has_images = train.table.has_images
     most = MOST_HELD_OUT_IMAGES if has_images else MOST_HELD_OUT
     if (distinct := len(np.unique(train.groups))) < FEWEST_TEXTS:
@@ -65,7 +68,7 @@ def read_corpus(data: Any, validation: Any, settings: Settings) -> Corpus:
         chosen = held_out_mask(train.groups, settings.seed, most=most)
         train, held_out = train.where(~chosen), train.where(chosen)
     else:
-        held_out = _read_part(validation, "validation", settings)
+        held_out = read_part(validation, "validation", settings)
         if held_out.table.has_images != has_images:
             raise InputError("The training and validation data must both be images, or both be text.")
         seen = np.isin(held_out.groups, train.groups)
@@ -82,10 +85,12 @@ def read_corpus(data: Any, validation: Any, settings: Settings) -> Corpus:
     for part in (train, held_out):
         for values in (part.groups, hashes(part.values("text")), hashes(label or "" for label in part.values("label"))):
             digest.update(values.tobytes())
-    return Corpus(train, held_out, digest.hexdigest()[:16])
+    is_local = isinstance(data, str | os.PathLike) and Path(data).expanduser().exists()
+    origin = {"path": str(Path(data).expanduser().resolve()) if is_local else None, "reading": asdict(settings.reading)}
+    return Corpus(train, held_out, digest.hexdigest()[:16], origin)
 
 
-def _read_part(data: Any, split: str, settings: Settings) -> Part:
+def read_part(data: Any, split: str, settings: Settings) -> Part:
     table = read_table(data, settings.reading, split, paired=settings.task == "caption")
     if table.source_column and settings.task != "caption":
         kind = "images" if table.has_images else "pairs"

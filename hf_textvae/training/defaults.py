@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..modeling.configuration import DEFAULT_WINDOWS
 from .settings import Hyperparameters, Settings
 
 FLOPS_PER_THREAD = 36e9  # sustained in training, as counted by `Shape.flops_per_token`
@@ -55,6 +56,15 @@ SHAPES = {
 }
 TOKENS_PER_PARAMETER = 4.0  # a shape is affordable if the budget trains it on this many
 PARAMETERS_PER_DATA_TOKEN = 6.0  # beyond this a model only memorises sooner
+LIKELIHOOD_SHARE = 0.3  # of the default rate; up to here a VAE is asked for likelihood, not reconstruction
+# By the pressure to memorise. The first two pass near the settings of the recipes for PTB, Multi30k and Flickr8k.
+DROPOUT = {4: 0.0, 7: 0.05, 16: 0.14, 26: 0.22, 80: 0.3}
+WEIGHT_DECAY = {4: 0.1, 7: 0.15, 16: 0.15, 26: 0.2}
+DROPOUT_TO_RECONSTRUCT = {20: 0.0, 40: 0.1, 80: 0.2}
+
+
+def _along(place: float, curve: dict[int, float]) -> float:
+    return round(float(np.interp(place, list(curve), list(curve.values()))), 2)
 
 
 def default_rate(compressed_nats: float) -> float:
@@ -118,37 +128,37 @@ def choose(
     epochs = min(tokens_seen(shape) / data.tokens, max_epochs)
     # Memorising grows with the passes over the data and with the weights there are for each token.
     pressure = epochs * math.sqrt(shape.block_parameters / data.tokens)
-    dropout = round(float(np.interp(pressure, [20, 40, 80], [0.0, 0.1, 0.2] if task == "vae" else [0.1, 0.2, 0.3])), 2)
-    dropout = dropout if pressure > 6 else 0.0
+    rate = given.get("rate", default_rate(data.compressed_nats))
+    # A code that carries little of its text leaves the decoder to memorise as a language model does.
+    reconstructs = task == "vae" and (
+        rate > LIKELIHOOD_SHARE * default_rate(data.compressed_nats) or given.get("kl_schedule", "rate") != "rate"
+    )
+    dropout = _along(pressure, DROPOUT_TO_RECONSTRUCT if reconstructs else DROPOUT)
+    weight_decay = 0.1 if reconstructs or data.pretrained_flops else _along(pressure, WEIGHT_DECAY)
     if "decoder" in data.pretrained:  # it learns a few thousand texts by heart in a few passes
-        dropout = round(float(np.interp(epochs, [1, 4, 10], [0.0, 0.15, 0.3])), 2)
+        dropout = _along(epochs, {1: 0.0, 4: 0.15, 10: 0.3})
     chosen = Hyperparameters(
         **vocabulary,
         hidden_size=shape.width,
         heads=max(shape.width // 32, 1),
         encoder_layers=max(shape.encoder_layers, 1),
         decoder_layers=shape.decoder_layers,
+        window=DEFAULT_WINDOWS.get(given.get("mixer", ""), 0),
         batch_tokens=batch_tokens(shape),
-        learning_rate=0.01,
-        muon_learning_rate=0.02,
-        weight_decay=0.1,
+        weight_decay=weight_decay,
         dropout=dropout,
         word_dropout=0.0 if "decoder" in data.pretrained else dropout / 2,
         label_smoothing=0.1 if task == "caption" else 0.0,
         negatives=4096 if "decoder" in data.pretrained else 1024,
         max_epochs=max_epochs,
-        keep="best",
         latent_size=128 if "encoder" in data.pretrained else 48,
         prior_components=int(np.clip(data.texts // 200, 1, 64)),
         prior_spread=0.6,
-        rate=default_rate(data.compressed_nats),
-        kl_schedule="rate",
-        kl_weight=1.0,
-        kl_cycles=4,
+        rate=rate,
         free_bits=0.0,
         input_noise=0.0,
         no_code_share=0.15,
-        mean_code_share=0.45 if given.get("kl_schedule", "rate") == "rate" else 0.0,
+        mean_code_share=0.45 if reconstructs and given.get("kl_schedule", "rate") == "rate" else 0.0,
         bridge="attention",
         grid_size=4,
         decoder_tuning=_tuning(settings, "decoder"),

@@ -55,8 +55,25 @@ def head_loss(
     """
     weight: Tensor = head.weight
     bias: Tensor = weight.new_zeros(len(weight)) if head.bias is None else head.bias
+    if negatives is not None and negatives.contrastive:
+        return _noise_contrast(hidden.float(), weight, bias, targets, negatives)
     if negatives is not None:
         scored, targets, boost = negatives.draw(targets)
         weight, bias = F.embedding(scored, weight, sparse=True), bias.index_select(0, scored) + boost
     with torch.autocast(hidden.device.type, enabled=False):
         return _HeadLoss.apply(hidden.float(), weight, bias, targets, smoothing)
+
+
+def _noise_contrast(
+    hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, negatives: Negatives
+) -> tuple[Tensor, Tensor]:
+    """Noise-contrastive estimation (Mnih and Teh 2012). At its optimum the logits are log-probabilities."""
+    noise, odds = negatives.noise(), bias - negatives.chances.log()
+    true = (hidden * F.embedding(targets, weight, sparse=True)).sum(1) + odds[targets]
+    false = torch.addmm(odds[noise], hidden, F.embedding(noise, weight, sparse=True).T)
+    with torch.no_grad():  # for the log: the noise stands for every token but the target
+        own = true + negatives.chances[targets].log()
+        rest = false.masked_fill(noise == targets[:, None], -torch.inf).logsumexp(1)
+        nll = F.softplus(rest - own).sum()
+    # Clamped, because denormal gradients slow a CPU's multiplies many times over.
+    return F.softplus(-true).sum() + F.softplus(false.clamp(min=-30)).sum(), nll

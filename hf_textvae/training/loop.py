@@ -12,51 +12,38 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
-from ..data.batching import plan_epoch
 from ..modeling.errors import InputError
 from ..progress import Progress
 from .budget import Budget
+from .lesson import Lesson
 from .monitor import Monitor
-from .negatives import Negatives
-from .objective import accumulate_gradients, sparse_tables
+from .objective import sparse_tables
 from .optimizer import build_optimizers, learning_rate_share
-from .preparation import Prepared
 from .rate import RateController, annealed_share
 from .state import RunState
-from .warm_start import expected_tokens
 
-GROUPS_PER_STEP = 3
-CHECKS = 20
 STEERED_FROM = 0.75  # held-out KL drifts from training KL as the learning rate dies away
 STEPS_BETWEEN_STEERS = 16
 MOST_BAD_STEPS = 10
-SAMPLED_UNTIL = 0.9  # the last steps use the full softmax, which is what the model is judged by
 
 
 class Loop:
-    def __init__(self, run: Prepared, accelerator: Accelerator, budget: Budget) -> None:
-        self.run, self.accelerator, self.budget = run, accelerator, budget
-        chosen, settings = run.chosen, run.settings
-        self.optimizers = build_optimizers(run.model, chosen)
+    def __init__(self, lesson: Lesson, accelerator: Accelerator, budget: Budget) -> None:
+        self.lesson, self.accelerator, self.budget = lesson, accelerator, budget
+        chosen, settings = lesson.chosen, lesson.settings
+        self.optimizers = build_optimizers(lesson.model, chosen)
         self.state = RunState(RateController(chosen.rate))
-        # A large decoder's multiplies are slow on few rows.
-        groups = GROUPS_PER_STEP if run.slowdown == 1 else GROUPS_PER_STEP - 1
-        self._plan = lru_cache(1)(
-            lambda epoch: plan_epoch(run.train, chosen.batch_tokens, groups, settings.seed, epoch)
-        )
+        self._plan = lru_cache(1)(lesson.plan)
         self.steps_per_epoch = len(self._plan(0))
         epochs = min(settings.epochs or math.inf, chosen.max_epochs)
         self.most_steps = max(np.ceil(min(settings.steps or math.inf, epochs * self.steps_per_epoch)), 1)
-        self.checks = int(np.clip(self.most_steps // 10, 1, CHECKS if run.slowdown == 1 else CHECKS // 2))
-        self.monitor = Monitor(run)
-        self.negatives = None
-        if 0 < chosen.negatives < len(run.tokenizer):
-            self.negatives = Negatives.of(expected_tokens(run.model, run.train.texts), chosen.negatives)
+        self.checks = int(np.clip(self.most_steps // 10, 1, lesson.most_checks))
+        self.monitor = Monitor(lesson)
 
     def train(self, save: Callable[[], None]) -> int | None:
         """Run to the end and return None, or save and return the number of the signal that asked for a stop."""
-        state, settings = self.state, self.run.settings
-        self.run.model.train()
+        state, settings = self.state, self.lesson.settings
+        self.lesson.model.train()
         began = time.monotonic()
         save_at = began + settings.checkpoint_seconds
         progress_then, seconds_then = state.progress, state.training_seconds
@@ -65,7 +52,7 @@ class Loop:
             Progress("Training", 1) as display,
             _caught_signals() as signals,
             torch.random.fork_rng(),
-            sparse_tables(self.run.model),
+            sparse_tables(self.lesson.model),
         ):
             while state.progress < 1:
                 self._step()
@@ -91,27 +78,18 @@ class Loop:
                 if stop:
                     return stop
                 left = elapsed * (1 - state.progress) / max(state.progress - progress_then, 1e-9)
-                display.show(state.progress, left, self._figures(), self.monitor.notes)
+                display.show(state.progress, left, self._figures(), self.lesson.notes)
         return None
 
     def _step(self) -> None:
-        state, run = self.state, self.run
-        model, chosen = run.model, run.chosen
+        state, lesson, model = self.state, self.lesson, self.lesson.model
         # Seeded from the step, so that a resumed run draws what an unbroken one would.
-        torch.manual_seed(
-            int(
-                np.random.SeedSequence([run.settings.seed, state.step, self.accelerator.process_index]).generate_state(
-                    1
-                )[0]
-            )
-        )
-        if run.settings.task == "vae":
+        seeds = np.random.SeedSequence([lesson.settings.seed, state.step, self.accelerator.process_index])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        if lesson.has_kl:
             model.config.kl_weight = self._kl_weight()
         epoch, position = divmod(state.step, self.steps_per_epoch)
-        negatives = self.negatives if state.progress < SAMPLED_UNTIL else None
-        totals = accumulate_gradients(
-            self.accelerator, model, run.train, self._plan(epoch)[position], chosen.label_smoothing, negatives
-        )
+        totals = lesson.accumulate(self.accelerator, self._plan(epoch)[position], state.progress)
         size = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True).item()
         if math.isfinite(size + totals.nll + totals.kl):
             self._update()
@@ -136,7 +114,7 @@ class Loop:
             optimizer.step()
 
     def _kl_weight(self) -> float:
-        chosen, state = self.run.chosen, self.state
+        chosen, state = self.lesson.chosen, self.state
         if chosen.kl_schedule == "rate":
             return state.controller.weight(state.progress)
         return chosen.kl_weight * annealed_share(chosen.kl_schedule, state.progress, chosen.kl_cycles)
@@ -153,7 +131,7 @@ class Loop:
         figures = f"step {state.step}  loss {state.recent_loss or math.nan:.2f}"
         if state.history:
             figures += f"  held-out {state.history[-1]['held_out_loss_per_token']:.2f}"
-        return figures + (f"  KL {state.controller.expected_kl:.1f}" if self.run.settings.task == "vae" else "")
+        return figures + (f"  KL {state.controller.expected_kl:.1f}" if self.lesson.has_kl else "")
 
 
 class Diverged(InputError):

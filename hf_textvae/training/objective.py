@@ -1,6 +1,6 @@
 """The gradient of one step, for any of the models."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
+from torch import Tensor
 
 from ..data.tokens import Examples
 from ..modeling.losses import IGNORED
@@ -47,8 +48,34 @@ def accumulate_gradients(
     smoothing: float = 0.0,
     negatives: Negatives | None = None,
 ) -> StepTotals:
-    """Leave in each parameter the gradient of the loss per token over all groups, whatever the number of processes."""
+    """For the models that write text."""
+
+    def losses(rows: np.ndarray) -> tuple[Tensor, Tensor, Tensor | float]:
+        batch = examples.batch(rows, accelerator.device)
+        with accelerator.autocast():
+            hidden, posterior, has_code = model.teacher_force(batch.input_ids, **batch.source)
+        places = (batch.targets.flatten() != IGNORED).nonzero().flatten()
+        hidden, targets = hidden.flatten(0, 1).index_select(0, places), batch.targets.flatten()[places]
+        loss, nll = head_loss(model.get_output_embeddings(), hidden, targets, smoothing, negatives)
+        if posterior is None:
+            return loss, nll, 0.0
+        return loss + model.kl_penalty(posterior, has_code), nll, posterior.kl().sum().detach()
+
     tokens = int(sum(examples.texts.lengths[rows].sum() for rows in groups))
+    return sum_gradients(accelerator, model, groups, tokens, losses)
+
+
+def sum_gradients(
+    accelerator: Accelerator,
+    model: Any,
+    groups: list[np.ndarray],
+    tokens: int,
+    losses: Callable[[np.ndarray], tuple[Tensor, Tensor, Tensor | float]],
+) -> StepTotals:
+    """Leave in each parameter the gradient of the loss per token over all groups, whatever the number of processes.
+
+    `losses` gives sums over some rows: the loss to follow, and for the log its reconstruction and KL.
+    """
     sums = torch.zeros(2, device=accelerator.device)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     for parameter in trained:  # dense, for the sparse gradients of the tables to be added to
@@ -56,16 +83,9 @@ def accumulate_gradients(
     for group in groups:
         if not len(rows := group[accelerator.process_index :: accelerator.num_processes]):
             continue
-        batch = examples.batch(rows, accelerator.device)
-        with accelerator.autocast():
-            hidden, posterior, has_code = model.teacher_force(batch.input_ids, **batch.source)
-        places = (batch.targets.flatten() != IGNORED).nonzero().flatten()
-        hidden, targets = hidden.flatten(0, 1).index_select(0, places), batch.targets.flatten()[places]
-        loss, nll = head_loss(model.get_output_embeddings(), hidden, targets, smoothing, negatives)
+        loss, nll, kl = losses(rows)
         sums[0] += nll
-        if posterior is not None:
-            loss = loss + model.kl_penalty(posterior, has_code)
-            sums[1] += posterior.kl().sum().detach()
+        sums[1] += kl
         accelerator.backward(loss / tokens)
 
     if accelerator.num_processes > 1:

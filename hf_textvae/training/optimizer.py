@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .settings import Hyperparameters
+from .settings import Regimen
 from .tuning import pretrained_parts
 
 LORA_HASTE = 10  # an adapter starts from nothing, and takes a higher rate than the weights that it stands for
@@ -61,7 +61,7 @@ class Muon(torch.optim.Optimizer):
                     )
 
 
-def build_optimizers(model: nn.Module, chosen: Hyperparameters) -> list[torch.optim.Optimizer]:
+def build_optimizers(model: nn.Module, chosen: Regimen) -> list[torch.optim.Optimizer]:
     pretrained = {weight for part in pretrained_parts(model).values() for weight in part.parameters()}
     kinds: dict[str, list[Tensor]] = defaultdict(list)
     for name, parameter in model.named_parameters():

@@ -12,11 +12,12 @@ from ..inference.feature_cache import FeatureCache
 from ..inference.images import prepare_images
 from ..inference.inputs import most_new_tokens, token_limits
 from ..inference.text_features import prepare_texts
+from ..modeling.configuration import RECURRENCES
 from ..modeling.errors import InputError
 from ..modeling.processing import tokenizer_of
 from ..progress import say
 from .budget import Budget
-from .building import Parts, build_model, generation_config, image_processor, set_regularisation
+from .building import MIXER_OPTIONS, Parts, build_model, generation_config, image_processor, set_regularisation
 from .corpus import FEWEST_TEXTS, Corpus, Part
 from .defaults import DataSize, choose, default_rate, pretrained_flops
 from .settings import Hyperparameters, Settings, flag
@@ -59,7 +60,7 @@ def prepare(
     start = find_start(corpus.train, settings)
     parts, processor, tokenizer = start.parts, start.processor, tokenizer_of(start.processor)
     splits = [tokenize_table(part.table, part.rows, processor) for part in (corpus.train, corpus.held_out)]
-    train, held_out = _within(corpus, splits, (start.vocabulary["max_length"],) * 2, "raise --max-length")
+    train, held_out = within_limits(corpus, splits, (start.vocabulary["max_length"],) * 2, "raise --max-length")
     nats, extra_flops = (
         corpus.compressed_nats(),
         pretrained_flops(settings, start.configs, _source_share(settings, train)),
@@ -74,7 +75,9 @@ def prepare(
         tuning = Tuning(model, chosen)
     if parts.has_images and start.model is None:
         processor = image_processor(tokenizer, model.config.encoder, parts.encoder)
-    train, held_out = _within(corpus, [train, held_out], token_limits(model), "choose a model with more positions")
+    train, held_out = within_limits(
+        corpus, [train, held_out], token_limits(model), "choose a model with more positions"
+    )
     set_regularisation(model, chosen)
     model.generation_config = generation_config(settings.task, tokenizer, train.texts, most_new_tokens(model))
     model.to(budget.device).eval()
@@ -119,8 +122,18 @@ def _idle_options(task: str, parts: Parts, chosen: Hyperparameters) -> dict[str,
         idle["lora_rank"] = "unless a part is tuned with lora"
     if manners <= {"frozen"}:
         idle["tuning_learning_rate"] = "unless a pretrained part is tuned"
+    if not chosen.negatives:
+        idle["negatives_loss"] = "with --negatives 0"
+    if chosen.mixer in RECURRENCES:
+        idle["window"] = f"with the mixer {chosen.mixer}"
+    if chosen.mixer not in ("convolution", "code-only"):
+        idle["dilation"] = "unless the mixer is convolution or code-only"
+    if chosen.mixer == "code-only":
+        idle["word_dropout"] = "with a decoder that reads no words"
+    if parts.encoder or parts.has_images:
+        idle["encoder_mixer"] = "with a pretrained encoder, or with images"
     if parts.decoder:
-        unused = ["tokenizer", "vocab_size", "decoder_layers"]
+        unused = ["tokenizer", "vocab_size", "decoder_layers", *MIXER_OPTIONS]
         unused += ["hidden_size", "heads"] if task == "lm" or parts.encoder or parts.has_images else []
         unused += ["muon_learning_rate"] if task == "lm" or (task == "vae" and parts.encoder) else []
         unused += ["dropout", "weight_decay"] if task == "lm" else []
@@ -138,7 +151,7 @@ def _refuse_idle_options(settings: Settings, parts: Parts, chosen: Hyperparamete
             raise InputError(f"{flag(name)} has no use {reason}. Leave it out.")
 
 
-def _within(corpus: Corpus, splits: list[Examples], limits: tuple[int, int], remedy: str) -> list[Examples]:
+def within_limits(corpus: Corpus, splits: list[Examples], limits: tuple[int, int], remedy: str) -> list[Examples]:
     """Drop from the corpus and its examples the texts that are too long, and say so."""
     kept = []
     for name, examples, fewest in zip(("train", "held_out"), splits, (FEWEST_TEXTS // 2, 2), strict=True):

@@ -13,11 +13,28 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from ..inference.loading import WORD_VECTORS
 from ..modeling.errors import InputError
 
 TRAINING_HASHES = "training_hashes.npy"
+DATA_ORIGIN = "data.json"  # where the training data was, and how it was read
 HISTORY = "history.jsonl"
 REPORT = "report.html"
+
+
+def run_file(model: Any, name: str) -> Path | None:
+    """A file of the run that made a model, if its folder is at hand."""
+    path = Path(model.name_or_path, "run", name)
+    return path if model.name_or_path and path.is_file() else None
+
+
+def read_history(model: Any) -> list[dict[str, Any]]:
+    log = run_file(model, HISTORY)
+    return [json.loads(line) for line in log.read_text().splitlines()] if log else []
+
+
+def write_history(stage: Path, history: list[dict[str, Any]]) -> None:
+    (stage / "run" / HISTORY).write_text("".join(json.dumps(entry) + "\n" for entry in history))
 
 
 class RunFolder:
@@ -46,8 +63,8 @@ class RunFolder:
                     f"{self.root} holds a run already. Pass {resuming}--overwrite to replace it, or another --out."
                 )
         else:
-            ours = (self.root / name for name in ("config.json", "model.safetensors", "tokenizer.json", "README.md"))
-            if found := [path.name for path in ours if path.exists()]:
+            ours = ("config.json", "model.safetensors", "tokenizer.json", "README.md", WORD_VECTORS)
+            if found := [name for name in ours if (self.root / name).exists()]:
                 raise InputError(
                     f"{self.root} holds {', '.join(found)}, which no run wrote here. Give --out a new folder."
                 )

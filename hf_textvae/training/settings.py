@@ -11,6 +11,7 @@ import yaml
 
 from ..data.columns import ReadOptions
 from ..data.lines import read_lines
+from ..modeling.configuration import ENCODER_MIXERS, MIXERS
 from ..modeling.errors import InputError
 
 DEFAULT_MINUTES = 10.0
@@ -25,8 +26,25 @@ JOINED = {"tasks": ("vae", "caption")}
 TUNING = {"choices": ("frozen", "lora", "whole")}
 
 
-@dataclass(frozen=True)
-class Hyperparameters:
+@dataclass(frozen=True, kw_only=True)
+class Regimen:
+    """What the loop and its optimisers need, whatever the model."""
+
+    learning_rate: float = field(default=0.01, metadata=POSITIVE)
+    muon_learning_rate: float = field(default=0.02, metadata=POSITIVE)
+    projection_learning_rate: float = field(default=0.002, metadata=NOT_NEGATIVE | VAE)
+    tuning_learning_rate: float = field(default=1e-4, metadata=POSITIVE)
+    weight_decay: float = field(default=0.1, metadata=NOT_NEGATIVE)
+    max_epochs: float = field(metadata=POSITIVE)
+    keep: str = field(default="best", metadata={"choices": ("best", "last")})
+    rate: float = field(metadata=POSITIVE | VAE)
+    kl_schedule: str = field(default="rate", metadata={"choices": ("rate", "constant", "linear", "cyclical")} | VAE)
+    kl_weight: float = field(default=1.0, metadata=NOT_NEGATIVE | VAE)
+    kl_cycles: int = field(default=4, metadata=POSITIVE | VAE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hyperparameters(Regimen):
     """What follows from the data and the budget, unless the user sets it."""
 
     tokenizer: str = field(metadata={"choices": ("bpe", "words", "characters")})
@@ -36,23 +54,19 @@ class Hyperparameters:
     heads: int = field(metadata=POSITIVE)
     encoder_layers: int = field(metadata=POSITIVE | JOINED)
     decoder_layers: int = field(metadata=POSITIVE)
+    mixer: str = field(default="attention", metadata={"choices": MIXERS})
+    encoder_mixer: str = field(default="attention", metadata={"choices": ENCODER_MIXERS} | JOINED)
+    window: int = field(default=0, metadata=NOT_NEGATIVE)
+    dilation: int = field(default=2, metadata=POSITIVE)
     batch_tokens: int = field(metadata=POSITIVE)
-    learning_rate: float = field(metadata=POSITIVE)
-    muon_learning_rate: float = field(metadata=POSITIVE)
-    weight_decay: float = field(metadata=NOT_NEGATIVE)
     dropout: float = field(metadata=SHARE)
     word_dropout: float = field(metadata=SHARE)
     label_smoothing: float = field(metadata=SHARE)
     negatives: int = field(metadata=NOT_NEGATIVE)
-    max_epochs: float = field(metadata=POSITIVE)
-    keep: str = field(metadata={"choices": ("best", "last")})
+    negatives_loss: str = field(default="softmax", metadata={"choices": ("softmax", "nce")})
     latent_size: int = field(metadata=POSITIVE | VAE)
     prior_components: int = field(metadata=POSITIVE | VAE)
     prior_spread: float = field(metadata=POSITIVE | VAE)
-    rate: float = field(metadata=POSITIVE | VAE)
-    kl_schedule: str = field(metadata={"choices": ("rate", "constant", "linear", "cyclical")} | VAE)
-    kl_weight: float = field(metadata=NOT_NEGATIVE | VAE)
-    kl_cycles: int = field(metadata=POSITIVE | VAE)
     free_bits: float = field(metadata=NOT_NEGATIVE | VAE)
     input_noise: float = field(metadata=SHARE | VAE)
     no_code_share: float = field(metadata=SHARE | VAE)
@@ -61,9 +75,7 @@ class Hyperparameters:
     grid_size: int = field(metadata=POSITIVE | CAPTION)
     encoder_tuning: str = field(default="frozen", metadata=TUNING | JOINED)
     decoder_tuning: str = field(default="frozen", metadata=TUNING)
-    projection_learning_rate: float = field(default=0.002, metadata=NOT_NEGATIVE | VAE)
     lora_rank: int = field(default=8, metadata=POSITIVE)
-    tuning_learning_rate: float = field(default=1e-4, metadata=POSITIVE)
 
     def for_task(self, task: str) -> dict[str, Any]:
         """The values that act in this task, in a form that can be given back as options."""
@@ -118,6 +130,13 @@ class Settings:
             return {item.name: values[item.name] for item in fields(kind) if item.name in values}
 
         return cls(**part(cls), reading=ReadOptions(**part(ReadOptions)), overrides=part(Hyperparameters))
+
+    @classmethod
+    def limited_to(cls, names: tuple[str, ...], options: dict[str, Any], task: str) -> "Settings":
+        """For a baseline, which has a use for only some of the options."""
+        for name in set(options) - set(names):
+            raise InputError(f"There is no option {name} here. The options are: {', '.join(sorted(names))}.")
+        return cls.from_options(options | {"task": task})
 
     @property
     def seconds(self) -> float | None:

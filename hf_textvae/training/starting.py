@@ -7,10 +7,11 @@ from ..data.tokenizer import tokenizer_for
 from ..inference.loading import load_model
 from ..modeling.configuration import DEFAULT_MAX_LENGTH, DecoderConfig, TextEncoderConfig
 from ..modeling.errors import InputError
+from ..modeling.ngram import NgramForCausalLM
 from ..modeling.pretrained import FROM_SCRATCH, ROLES, decoder_tokenizer, encoder_tokenizer, part_config
 from ..modeling.processing import tokenizer_of
 from ..progress import say
-from .building import Parts, text_processor
+from .building import MIXER_OPTIONS, Parts, text_processor
 from .corpus import Part
 from .settings import Settings, flag
 from .tuning import pretrained_parts, require_peft
@@ -84,6 +85,8 @@ def _advise(task: str, texts: int) -> None:
 def _from_earlier_run(train: Part, settings: Settings) -> Start:
     assert settings.init is not None
     model, processor = load_model(settings.init, task=settings.task)
+    if isinstance(model, NgramForCausalLM):
+        raise InputError(f"{settings.init} is an n-gram model, which is counted, not trained. Leave out --init.")
     model.name_or_path = ""  # the old run's card does not describe the new one
     config, summary, has_images = model.config, model.config.training_summary or {}, train.table.has_images
     if getattr(config, "reads_images", False) != has_images:
@@ -108,6 +111,10 @@ def _from_earlier_run(train: Part, settings: Settings) -> Start:
         for name in ("latent_size", "prior_components", "bridge", "grid_size")
         if hasattr(config, name)
     }
+    if isinstance(decoder, DecoderConfig):
+        fixed |= {name: getattr(decoder, name) for name in MIXER_OPTIONS}
+    if isinstance(encoder, TextEncoderConfig):
+        fixed["encoder_mixer"] = encoder.mixer
     given = [*settings.overrides, *(name for name in ("encoder", "decoder") if getattr(settings, name))]
     if clashes := [name for name in given if name in (*fixed, "encoder", "decoder")]:
         raise InputError(f"{flag(clashes[0])} is fixed by the model given to --init. Leave it out.")

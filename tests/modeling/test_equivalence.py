@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModel
 
 from hf_textvae.modeling import layers
-from tests.cases import KINDS, NATIVE_KINDS, PROMPTS, Case
+from tests.cases import CLASSIC_KINDS, KINDS, NATIVE_KINDS, PROMPTS, Case
 from tests.helpers import EOS, PAD, padded, until_end
 
 
@@ -49,7 +49,7 @@ def test_one_beam_equals_greedy_by_hand(case):
         assert found == written
 
 
-@pytest.mark.parametrize("kind", [*NATIVE_KINDS, "vae:bert:gpt2", "text-attention:roberta:llama"])
+@pytest.mark.parametrize("kind", [*NATIVE_KINDS, *CLASSIC_KINDS, "vae:bert:gpt2", "text-attention:roberta:llama"])
 @pytest.mark.parametrize("length_penalty", [0.0, 1.0])
 @torch.no_grad()
 def test_a_wide_beam_equals_exhaustive_search(kind, length_penalty):
@@ -72,7 +72,7 @@ def test_a_wide_beam_equals_exhaustive_search(kind, length_penalty):
 def test_no_position_sees_the_future(case):
     one, other = case.logits(0, [3, 4, 5, 6, 7]), case.logits(0, [3, 4, 9, 8, 7])
     torch.testing.assert_close(one[:3], other[:3])
-    assert not torch.allclose(one[3], other[3], atol=1e-3)
+    assert torch.allclose(one[3], other[3], atol=1e-3) != case.reads_words
 
 
 def test_reloaded_equals_saved(case, tmp_path):
@@ -84,8 +84,9 @@ def test_reloaded_equals_saved(case, tmp_path):
     torch.testing.assert_close(case.model.state_dict(), weights, rtol=0, atol=0)
     torch.testing.assert_close(case.logits(0, [3, 4, 5]), before)
     assert case.generate(num_beams=2) == tokens
-    is_tied = case.model.get_output_embeddings().weight is case.model.get_input_embeddings().weight
-    assert is_tied == case.model.get_decoder().config.tie_word_embeddings
+    if case.kind != "ngram":
+        is_tied = case.model.get_output_embeddings().weight is case.model.get_input_embeddings().weight
+        assert is_tied == case.model.get_decoder().config.tie_word_embeddings
 
 
 def test_loss_equals_hand_computed_cross_entropy(case):

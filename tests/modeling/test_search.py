@@ -31,7 +31,9 @@ def ending_case(kind, seed, eagerness):
     case = Case(kind, vocab_size=24, seed=seed)
     with torch.no_grad():
         head = case.model.get_output_embeddings()
-        if head.bias is None:
+        if kind == "ngram":
+            head.unigram[EOS] *= 1 + eagerness
+        elif head.bias is None:
             head.weight[EOS] *= 1 + eagerness
         else:
             head.bias[EOS] += eagerness

@@ -17,6 +17,7 @@ from transformers import AutoModel
 
 import hf_textvae
 from hf_textvae import InputError, PushError, TextVAE
+from hf_textvae.baselines import build_ngram
 from hf_textvae.modeling.portable import portable_source
 from tests.fake_hub import TOKEN, Repo
 from tests.helpers import TINY, pairs, random_vae, texts, write_jsonl, write_lines
@@ -41,6 +42,8 @@ def test_pushed_models_run_without_the_package(hub, textvae, request, scenes, ti
         "me/joined": hf_textvae.train(texts(60), tmp_path / "a", **parts).out,
         "me/joined-translator": hf_textvae.train(pairs(99), tmp_path / "b", task="caption", **parts).out,
         "me/tuned": hf_textvae.train(texts(60), tmp_path / "c", task="lm", **parts | {"encoder": None}).out,
+        "me/lstm": hf_textvae.train(texts(60), tmp_path / "d", mixer="lstm", encoder_mixer="gru", steps=3, **TINY).out,
+        "me/ngram": build_ngram(texts(60), tmp_path / "e").out,
     }
     jobs |= dict.fromkeys(folders, "the soup")
     for repo, inputs in jobs.items():

@@ -45,6 +45,18 @@ def test_the_sampled_softmax_estimates_the_full_one_and_best_with_the_likely_tok
     assert likely.mean().item() == pytest.approx(head_loss(head, hidden, targets)[1].item(), rel=0.003)
 
 
+def test_noise_contrast_learns_log_probabilities_without_a_softmax():
+    truth, head = torch.tensor([0.5, 0.25, 0.125, 0.0625, 0.0625]), torch.nn.Linear(1, 5)
+    negatives = Negatives.of(torch.ones(5), 3, contrastive=True)
+    optimizer = torch.optim.SGD([head.bias], 1.0)
+    for step in range(600):
+        optimizer.param_groups[0]["lr"] = 1 - step / 600
+        optimizer.zero_grad()
+        (head_loss(head, torch.zeros(64, 1), truth.multinomial(64, True), negatives=negatives)[0] / 64).backward()
+        optimizer.step()
+    torch.testing.assert_close(head.bias.exp(), truth, atol=0, rtol=0.2)
+
+
 @pytest.mark.parametrize("shape", [(16, 48), (48, 16), (16, 16)])
 def test_orthogonalise_equals_the_polynomial_on_singular_values(shape):
     matrices = torch.randn(2, *shape) * 1e-3
@@ -97,6 +109,17 @@ def test_defaults_follow_the_data_and_the_budget():
     assert chosen(10**7, 60).hidden_size > chosen(10**7, 5).hidden_size > chosen(10**4, 5).hidden_size
     assert chosen(30_000, 5).dropout > chosen(10**7, 5).dropout == 0
     assert chosen(10**6, 5, nats=60).rate > chosen(10**6, 5, nats=20).rate
+
+
+def test_a_vae_at_a_low_rate_is_regularised_as_a_language_model():
+    def chosen(task, **options):
+        vocabulary = {"tokenizer": "bpe", "vocab_size": 1000, "max_length": 512}
+        data = DataSize(40_000, 10**6, 10**6, 80)
+        return choose(Settings(task, epochs=12, overrides=options), data, vocabulary, 6e10, {})
+
+    low, usual = chosen("vae", rate=6), chosen("vae")
+    assert low.dropout >= chosen("lm").dropout > usual.dropout
+    assert low.mean_code_share == 0 < usual.mean_code_share
 
 
 def test_flags_override_the_recipe(tmp_path):

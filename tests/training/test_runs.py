@@ -10,9 +10,9 @@ from safetensors.torch import load_file
 
 import hf_textvae
 from hf_textvae import InputError
-from hf_textvae.training import loop, monitor, run_folder
+from hf_textvae.training import loop, run_folder, text_lesson
+from hf_textvae.training.conduct import Stopped
 from hf_textvae.training.corpus import read_corpus
-from hf_textvae.training.run import Stopped
 from hf_textvae.training.run_folder import RunFolder
 from hf_textvae.training.settings import Settings
 from tests.helpers import TINY, texts, write_lines
@@ -147,7 +147,7 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
 
 @pytest.mark.parametrize("bad", [range(2, 4), range(4, 99)])
 def test_non_finite_steps_are_skipped_and_a_streak_stops_the_run(tmp_path, monkeypatch, bad):
-    accumulate, calls = loop.accumulate_gradients, []
+    accumulate, calls = text_lesson.accumulate_gradients, []
 
     def poisoned(accelerator, model, *rest):
         calls.append(totals := accumulate(accelerator, model, *rest))
@@ -155,7 +155,7 @@ def test_non_finite_steps_are_skipped_and_a_streak_stops_the_run(tmp_path, monke
             model.no_code.grad[0] = torch.nan
         return totals
 
-    monkeypatch.setattr(loop, "accumulate_gradients", poisoned)
+    monkeypatch.setattr(text_lesson, "accumulate_gradients", poisoned)
     options = {"steps": 20, "checkpoint_seconds": 0, **TINY}
     if len(bad) > 10:
         with pytest.raises(InputError, match="10 steps in a row.*last good checkpoint is .*checkpoint.safetensors"):
@@ -172,7 +172,7 @@ def test_the_best_check_at_the_asked_rate_is_kept(tmp_path, monkeypatch):
     checks = iter([(30.0, 10.0), (20.0, 10.2), (1.0, 30.0), (25.0, 9.9)])
     seen = []
     monkeypatch.setattr(
-        monitor, "mean_losses", lambda model, _: seen.append(model.no_code.detach().clone()) or next(checks)
+        text_lesson, "mean_losses", lambda model, _: seen.append(model.no_code.detach().clone()) or next(checks)
     )
     hf_textvae.train(DATA, tmp_path, steps=40, rate=10, **TINY)
     assert torch.equal(weights(tmp_path)["no_code"], seen[1])

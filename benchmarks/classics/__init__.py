@@ -1,0 +1,1 @@
+"""The classic models beside ours, at equal time."""

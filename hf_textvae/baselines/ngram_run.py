@@ -1,0 +1,72 @@
+"""Counting an n-gram model into a folder like any other model's."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from ..data.columns import ReadOptions
+from ..data.holdout import loose_hashes
+from ..data.tokenizer import tokenizer_for
+from ..evaluation.assess import Material, measure, tokenize_table
+from ..evaluation.findings import Effort
+from ..evaluation.kneser_ney import USUAL_ORDER, count_ngrams
+from ..inference.decoding import check_count
+from ..modeling.configuration import DEFAULT_MAX_LENGTH
+from ..modeling.errors import InputError
+from ..training.building import generation_config
+from ..training.closing import judge_run, write_run
+from ..training.conduct import TrainingResult
+from ..training.corpus import read_corpus
+from ..training.preparation import within_limits
+from ..training.run_folder import REPORT, RunFolder
+from ..training.settings import Settings
+
+HIGHEST_ORDER = 16
+OPTIONS = ("tokenizer", "vocab_size", "max_length", "seed", "license", "language", *ReadOptions.__dataclass_fields__)
+
+
+def build_ngram(
+    data: Any,
+    out: str | os.PathLike[str],
+    order: int = USUAL_ORDER,
+    *,
+    validation: Any = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> TrainingResult:
+    """An interpolated modified Kneser-Ney model. Data is read, tokenized and held out as by `train`."""
+    check_count("order", order)
+    if order > HIGHEST_ORDER:
+        raise InputError(f"order is {order}; give {HIGHEST_ORDER} or less. Past 5, words gain next to nothing.")
+    settings, folder = Settings.limited_to(OPTIONS, options, "lm"), RunFolder(out)
+    with folder.locked():
+        folder.check(False, overwrite)
+        corpus = read_corpus(data, validation, settings)
+        chosen: dict[str, Any] = {
+            "tokenizer": "bpe",
+            "vocab_size": None,
+            "max_length": DEFAULT_MAX_LENGTH,
+        } | settings.overrides
+        tokenizer = tokenizer_for(corpus.train.table, corpus.train.rows, *chosen.values())
+        splits = [tokenize_table(part.table, part.rows, tokenizer) for part in (corpus.train, corpus.held_out)]
+        train, held_out = within_limits(corpus, splits, (chosen["max_length"],) * 2, "raise --max-length")
+
+        model = count_ngrams(train.texts, tokenizer, order, max_position_embeddings=chosen["max_length"])
+        model.generation_config = generation_config("lm", tokenizer, train.texts, math.inf)
+        model.config.training_summary = {
+            "command": "baseline ngram",
+            "settings": {"order": order} | chosen | {"vocab_size": len(tokenizer)},
+            "training_texts": len(train),
+            "columns": settings.reading.named_columns,
+            "no_header": settings.reading.no_header,
+            **{name: getattr(settings, name) for name in ("seed", "license", "language")},
+        }
+        seen = np.unique(loose_hashes(corpus.train.values("text")))
+        material = Material.at(corpus.held_out.table, corpus.held_out.rows, held_out)
+        findings = measure(model, tokenizer, material, Effort(drawn_texts=100), seen)
+        judge_run(model, tokenizer, train.texts, material, findings)
+        folder.hide_from_git()
+        write_run(folder, model, tokenizer, corpus, findings, [], seen)
+    return TrainingResult(folder.root, folder.run / REPORT, findings.figures)
