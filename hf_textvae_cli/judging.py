@@ -55,6 +55,7 @@ def push(args: Namespace) -> None:
     model = hf_textvae.load(args.model)
     if not args.dry_run:
         print(model.push_to_hub(args.repo, private=not args.public, revision=args.revision, tag=args.tag))
+        say(disclosure(model.model))
         return
     print(f"A push would send these to {args.repo}, a {'public' if args.public else 'private'} repository:")
     for name, size in model.files_to_push().items():

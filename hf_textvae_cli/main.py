@@ -29,6 +29,9 @@ def main(arguments: list[str] | None = None) -> int:
                 flag, dest=RECIPE + flag[2:].replace("-", "_"), nargs="?", const="", help=argparse.SUPPRESS
             )
         args, rest = parser.parse_known_args(words)
+    if args.command == "word-analogy":  # argparse gives up on optional positionals at the first flag
+        args.words += [word for word in rest if not word.startswith("-")]
+        rest = [word for word in rest if word.startswith("-")]
     if args.command is None:
         parser.print_help()
         return 2 if rest else 0

@@ -1,5 +1,7 @@
 """Posterior collapse and its remedies."""
 
+from hf_textvae.training.settings import flag
+
 from .runs import chart, effort, print_row
 
 MINUTES = 1.5
@@ -14,7 +16,7 @@ REMEDIES = {
     "Word dropout": ANNEALED | {"word_dropout": 0.4},
     "LSTM with word dropout": ANNEALED | {"word_dropout": 0.4, "mixer": "lstm", "encoder_mixer": "lstm"},
     "Dilated convolutions": ANNEALED | {"mixer": "convolution"},
-    "Window of two": ANNEALED | {"window": 2},
+    "Window of two a block": ANNEALED | {"window": 2},
     "Feed-forward": ANNEALED | {"mixer": "feedforward", "window": 2},
     "Code only": ANNEALED | {"mixer": "code-only"},
     "Rate 8": {"rate": 8},
@@ -22,15 +24,19 @@ REMEDIES = {
 }
 
 
+def as_flags(options):
+    return f"`{' '.join(f'{flag(name)} {value}' for name, value in options.items())}`"
+
+
 def compare(runs):
+    print(f"All have {as_flags(SHARED)}.\n")
     print_row("Remedy", "Options", "Steps in CPU-minutes", "NLL", "KL", "`latent_gain`", "Verdict", header=True)
     found = {}
     for name, options in REMEDIES.items():
         model = runs.trained(name, **SHARED, **options)
         found[name] = figures = runs.test_figures(name, model)
-        flags = " ".join(f"--{option.replace('_', '-')} {value}" for option, value in options.items())
         numbers = (f"{figures[key]:.1f}" for key in ("nll", "kl", "latent_gain"))
-        print_row(name, f"`{flags}`", effort(model), *numbers, figures["verdict"])
+        print_row(name, as_flags(options), effort(model), *numbers, figures["verdict"])
     axes = chart("Negative ELBO, nats a text", "", (6.4, 4.4))
     reconstruction, kl = ([figures[key] for figures in found.values()] for key in ("reconstruction_loss", "kl"))
     axes.barh(list(found), kl, label="KL: what the code carries")

@@ -19,10 +19,8 @@ def compare(runs):
 
     if not runs.place("5-gram").exists():
         build_ngram(runs.data, runs.place("5-gram"))
-    report("5-gram", counted := hf_textvae.load(runs.place("5-gram")), "")
+    report("5-gram", hf_textvae.load(runs.place("5-gram")), "")
     axes = chart("Seconds", "Validation loss, nats a token")
-    level = counted.model.config.training_summary["held_out_per_token"]["loss"]
-    axes.axhline(level, color="grey", linestyle="--", label="5-gram")
     for name, mixer in MIXERS.items():
         report(name, model := runs.trained(name, task="lm", mixer=mixer), effort(model))
         history = read_history(model.model)

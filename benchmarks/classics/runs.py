@@ -17,7 +17,7 @@ class Runs:
     minutes: float
 
     def place(self, name):
-        return self.folder / re.sub(r"\W+", "-", name.lower())
+        return self.folder / f"{self.minutes:g}-minutes" / re.sub(r"\W+", "-", name.lower())
 
     def trained(self, name, **options):
         if not (self.place(name) / "config.json").exists():

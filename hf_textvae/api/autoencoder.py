@@ -59,6 +59,9 @@ class Autoencoder:
                 f"This takes {fewest} or more rows of shape {wanted}, "
                 f"and the array has shape {list(arrays.values.shape)}."
             )
-        if shape is None and self.model.config.bounded and arrays.values.max() > 16:  # far beyond any noise
-            raise InputError("This model learnt values from 0 to 1, and these are larger. Give pixels as uint8.")
+        if shape is None and self.model.config.bounded:
+            if arrays.look_like_pixels or (arrays.were_bytes and self.model.config.from_bytes):
+                arrays.values /= 255
+            if arrays.values.max() > 16:  # far beyond any noise
+                raise InputError("This model learnt values from 0 to 1, and these are larger. Give pixels as uint8.")
         return arrays

@@ -1,6 +1,5 @@
 """What every trained model can do: load, save, publish, be evaluated and be reported on."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -18,7 +17,7 @@ from ..modeling.hub import CARD_MODEL_ID, staged
 from ..modeling.processing import tokenizer_of
 from ..progress import say
 from ..publishing.card import card_bytes, save_with_card
-from ..training.run_folder import DATA_ORIGIN, TRAINING_HASHES, read_history, run_file
+from ..training.run_folder import TRAINING_HASHES, read_history, run_file
 
 
 class TrainedModel:
@@ -100,26 +99,26 @@ class TrainedModel:
 
         check_count("samples", samples)
         check_count("seed", seed, least=0)
+        wanted = baselines or baseline_data is not None
+        if wanted and task_of(self.model) == "caption":
+            raise InputError("The baselines read no source, so they say nothing of a captioner. Leave out --baselines.")
         table = self.read(data, **reading)
         if table.skipped:
             say(f"Skipped in {table.name}: {table.skipped_note()}.")
         material = material_from(table, self.model, self.processor, cache_dir)
-        wanted = baselines or baseline_data is not None
         beside = self._baselines(data, baseline_data, reading, material, seed) if wanted else {}
         effort = Effort(samples, num_beams=num_beams, seed=seed)
         findings = measure(self.model, self.tokenizer, material, effort, self.training_hashes())
+        if beside:
+            findings.figures["protocol"] += f"; baselines fitted to {beside.pop('baseline_texts')}"
         findings.figures |= beside
         return add_verdict(findings, self.model, self.tokenizer, material)
 
     def _baselines(self, data: Any, given: Any, reading: dict[str, Any], material: Any, seed: int) -> dict[str, Any]:
         from ..baselines.comparison import baseline_figures, find_training_texts
 
-        if task_of(self.model) == "caption":
-            raise InputError("The baselines read no source, so they say nothing of a captioner. Leave out --baselines.")
-        origin = json.loads(file.read_text()) if (file := run_file(self.model, DATA_ORIGIN)) else {}
-        columns = (self.model.config.training_summary or {}).get("columns", {})
-        texts = find_training_texts(given, data, origin, self.training_hashes(), ReadOptions(**reading), columns)
-        return baseline_figures(self.model, self.tokenizer, material, *texts, seed)
+        train = find_training_texts(self.model, given, data, ReadOptions(**reading), self.training_hashes())
+        return baseline_figures(self.model, self.tokenizer, material, train, seed)
 
     def training_hashes(self) -> np.ndarray | None:
         """Hashes of the training texts, if the run's own folder is at hand."""

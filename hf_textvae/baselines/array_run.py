@@ -71,8 +71,9 @@ def train_autoencoder(
     budget = Budget(settings, accelerator.device, started)
     with ExitStack() as held, quietly(not accelerator.is_main_process):
         claim(accelerator, folder, resume, overwrite, held)
-        train, held_out, fingerprint = _divide(data, settings.seed)
+        train, held_out, from_bytes, fingerprint = _divide(data, settings.seed)
         config = describe(train.values, kind, settings.overrides.get("latent_size"), binary, noise)
+        config.from_bytes = from_bytes
         identity = identity_of(settings, fingerprint, accelerator.num_processes)
         identity |= {"--kind": kind, "--binary": binary, "--noise": noise}
         checkpoint = take_up(folder, identity, budget) if resume else None
@@ -93,10 +94,14 @@ def train_autoencoder(
     return TrainingResult(folder.root, folder.run / REPORT, figures)
 
 
-def _divide(data: Any, seed: int) -> tuple[Arrays, Arrays, str]:
-    """Training rows, held-out rows, and a fingerprint of both. Copies of a row stay together."""
+def _divide(data: Any, seed: int) -> tuple[Arrays, Arrays, bool, str]:
+    """Training rows, held-out rows, whether they were pixels, and a fingerprint. Copies of a row stay together."""
     train, held_out = read_arrays(data, "train"), find_arrays(data, "validation")
     groups = np.array([xxh3_64_intdigest(row) for row in train.values], np.uint64)
+    if from_bytes := train.look_like_pixels:
+        for arrays in (train, held_out):
+            if arrays is not None and arrays.were_bytes:
+                arrays.values /= 255
     if held_out is not None:
         if held_out.values.shape[1:] != train.values.shape[1:] or len(held_out) < 2:
             raise InputError("The validation array must have two rows or more, shaped like the training rows.")
@@ -107,7 +112,12 @@ def _divide(data: Any, seed: int) -> tuple[Arrays, Arrays, str]:
     else:
         chosen = held_out_mask(groups, seed, most=MOST_HELD_OUT)
         train, held_out = train.select(~chosen), train.select(chosen)
-    return train, held_out, f"{xxh3_64_intdigest(groups.data):x}{xxh3_64_intdigest(held_out.values.data):x}"
+    return (
+        train,
+        held_out,
+        bool(from_bytes),
+        f"{xxh3_64_intdigest(groups.data):x}{xxh3_64_intdigest(held_out.values.data):x}",
+    )
 
 
 def _regimen(settings: Settings, rows: int, latent_size: int) -> Regimen:

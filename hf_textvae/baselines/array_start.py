@@ -50,8 +50,9 @@ def start_autoencoder(config: AutoencoderConfig, train: np.ndarray) -> ArrayAuto
 
     model, flat = ArrayAutoencoder(config), train.reshape(len(train), -1)
     model.scale.fill_(_deviation(train))
-    pca = PCA(min(config.latent_size, *flat.shape), random_state=0).fit(flat)
-    model.centre.copy_(torch.from_numpy(pca.mean_))
+    model.centre.copy_(torch.from_numpy(flat.mean(0, dtype=np.float64)))
+    # Centred first, or a large offset would drown the covariances in rounding.
+    pca = PCA(min(config.latent_size, *flat.shape), copy=False, random_state=0).fit(flat - model.centre.numpy())
     model.pca_axes[: pca.n_components_] = torch.from_numpy(pca.components_.copy())
     if config.bounded:  # it starts by answering the mean
         [*model.blocks[1].parameters()][-1].copy_(model.centre.logit(1e-3))

@@ -1,7 +1,7 @@
 """The classics, fitted to a model's own training texts and scored on the texts that it is evaluated on."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import json
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,51 +17,65 @@ from ..evaluation.yardstick import ngram_figures
 from ..inference.loading import task_of
 from ..modeling.errors import InputError
 from ..progress import say
+from ..training.run_folder import DATA_ORIGIN, run_file
 from .word_fitting import has_gensim, lsa, word2vec
 
 SAME_DATA = 0.95  # the share of a model's training texts that data must hold to be taken for its own
 MOST_PROBE_TEXTS = 200_000  # to fit word vectors on
 
 
+@dataclass
+class TrainingTexts:
+    table: Table
+    rows: np.ndarray
+    are_the_models: bool
+
+
 def find_training_texts(
-    given: Any,
-    data: Any,
-    origin: dict[str, Any],
-    seen: np.ndarray | None,
-    reading: ReadOptions,
-    columns: dict[str, str],
-) -> tuple[Table, np.ndarray]:
-    """In `given`, else where the run read them, else in `data`. `seen` are their hashes."""
-
-    def candidates() -> Iterator[tuple[Any, ReadOptions]]:
-        if origin.get("path"):
-            yield origin["path"], ReadOptions(**origin["reading"])
-        if seen is not None or "train" in (find_splits(data) or {}):
-            yield data, reading
-
-    for source, options in candidates() if given is None else [(given, reading)]:
+    model: Any, given: Any, data: Any, reading: ReadOptions, seen: np.ndarray | None
+) -> TrainingTexts:
+    """In `given`, else where the model's run read them, else in `data`. `seen` are their hashes, if known."""
+    origin = json.loads(file.read_text()) if (file := run_file(model, DATA_ORIGIN)) else {}
+    columns = (model.config.training_summary or {}).get("columns", {})
+    as_in_the_run = [ReadOptions(**origin["reading"])] if origin else []
+    if given is not None:
+        candidates = [(given, options) for options in dict.fromkeys([*as_in_the_run, reading])]
+    else:
+        candidates = [(origin["path"], options) for options in as_in_the_run if origin["path"]]
+        candidates += [(data, reading)] if seen is not None or "train" in (find_splits(data) or {}) else []
+    other, problem = None, None
+    for source, options in candidates:
         try:
             table = read_table(source, replace(options, label_column=None), "train", usual_columns=columns)
-        except InputError:
-            if given is not None:
-                raise
+        except InputError as error:
+            problem = error
             continue
         rows = first_copies(hashes(table.values("text")))
         found = loose_hashes(table.values("text", rows))
         if seen is not None and np.isin(seen, found).mean() >= SAME_DATA:
-            return table, rows[np.isin(found, seen)]
-        if seen is None or given is not None:
-            say(f"The baselines learn from all of {table.name}, which may not be what the model learnt from.")
-            return table, rows
+            return TrainingTexts(table, rows[np.isin(found, seen)], True)
+        other = TrainingTexts(table, rows, False)
+    if other is not None and (seen is None or given is not None):
+        return other
+    if given is not None and problem is not None:
+        raise problem
     raise InputError("The baselines need the model's training data, which was not found. Name it with --baseline-data.")
 
 
-def baseline_figures(
-    model: Any, tokenizer: Any, material: Material, table: Table, rows: np.ndarray, seed: int
-) -> dict[str, Any]:
+def baseline_figures(model: Any, tokenizer: Any, material: Material, train: TrainingTexts, seed: int) -> dict[str, Any]:
     """The word vectors have as many numbers as the model's code."""
+    table, rows = train.table, train.rows
+    if not train.are_the_models:  # so they may hold the very texts that are scored
+        rows = rows[~np.isin(loose_hashes(table.values("text", rows)), loose_hashes(material.texts))]
+        if not len(rows):
+            raise InputError(f"All texts of {table.name} are being evaluated. Give --baseline-data the training data.")
+    whose = "the model's own" if train.are_the_models else "not known to be the model's own"
     figures = ngram_figures(TokenRows.encode(table.values("text", rows), tokenizer), tokenizer, material)
-    figures |= {"baseline_texts": len(rows), "lsa_probe_accuracy": None, "word2vec_probe_accuracy": None}
+    figures |= {
+        "baseline_texts": f"{len(rows)} texts, {whose}",
+        "lsa_probe_accuracy": None,
+        "word2vec_probe_accuracy": None,
+    }
     if task_of(model) != "vae":
         return figures
     if not any(material.labels):
@@ -74,7 +88,11 @@ def baseline_figures(
         say("word2vec is left out. It needs `pip install gensim`.")
     rows = rows[sample_rows(len(rows), MOST_PROBE_TEXTS)]
     for name, fit in fits.items():
-        codes = fit(table.values("text", rows), size=model.config.latent_size, seed=seed).embed(material.texts)
+        try:
+            codes = fit(table.values("text", rows), size=model.config.latent_size, seed=seed).embed(material.texts)
+        except InputError:
+            say(f"{name} is left out, since too few words occur twice.")
+            continue
         # At unit variance, like a VAE's codes, or the probe's penalty would hold them back.
         probe = linear_probe(codes / codes.std(0).clip(min=1e-9), material.labels)
         figures[f"{name}_probe_accuracy"] = probe["probe_accuracy"]

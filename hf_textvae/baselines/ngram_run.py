@@ -13,7 +13,6 @@ from ..evaluation.assess import Material, measure, tokenize_table
 from ..evaluation.findings import Effort
 from ..evaluation.kneser_ney import USUAL_ORDER, count_ngrams
 from ..inference.decoding import check_count
-from ..modeling.configuration import DEFAULT_MAX_LENGTH
 from ..modeling.errors import InputError
 from ..training.building import generation_config
 from ..training.closing import judge_run, write_run
@@ -22,6 +21,7 @@ from ..training.corpus import read_corpus
 from ..training.preparation import within_limits
 from ..training.run_folder import REPORT, RunFolder
 from ..training.settings import Settings
+from ..training.starting import vocabulary_options
 
 HIGHEST_ORDER = 16
 OPTIONS = ("tokenizer", "vocab_size", "max_length", "seed", "license", "language", *ReadOptions.__dataclass_fields__)
@@ -44,12 +44,10 @@ def build_ngram(
     with folder.locked():
         folder.check(False, overwrite)
         corpus = read_corpus(data, validation, settings)
-        chosen: dict[str, Any] = {
-            "tokenizer": "bpe",
-            "vocab_size": None,
-            "max_length": DEFAULT_MAX_LENGTH,
-        } | settings.overrides
-        tokenizer = tokenizer_for(corpus.train.table, corpus.train.rows, *chosen.values())
+        chosen = vocabulary_options(settings)
+        tokenizer = tokenizer_for(
+            corpus.train.table, corpus.train.rows, chosen["tokenizer"], chosen["vocab_size"], chosen["max_length"]
+        )
         splits = [tokenize_table(part.table, part.rows, tokenizer) for part in (corpus.train, corpus.held_out)]
         train, held_out = within_limits(corpus, splits, (chosen["max_length"],) * 2, "raise --max-length")
 

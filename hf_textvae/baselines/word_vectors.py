@@ -27,8 +27,12 @@ QUESTION_WORDS = 30_000
 QUESTIONS_AT_ONCE = 512
 
 
+def _folded(text: str) -> str:
+    return tidy(text).lower().replace("’", "'")
+
+
 def words_of(text: str) -> list[str]:
-    return WORD.findall(text.lower().replace("’", "'"))
+    return WORD.findall(_folded(text))
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -88,7 +92,7 @@ class WordVectors:
         return unit_rows(self.vectors)
 
     def _place(self, word: str) -> int:
-        if (place := self._places.get(tidy(word).lower().replace("’", "'"))) is None:
+        if (place := self._places.get(_folded(word))) is None:
             raise InputError(f"{word!r} is not among this model's {len(self.words):,} words. Try a commoner one.")
         return place
 
@@ -135,7 +139,7 @@ def _read_questions(path: Path) -> list[list[str]]:
         raise InputError(f"There is no file {str(path)!r}.")
     questions = []
     for number, line in enumerate(read_lines(path.expanduser(), "utf-8-sig"), 1):
-        if (words := tidy(line).lower().split()) and not words[0].startswith((":", "#")):
+        if (words := _folded(line).split()) and not words[0].startswith((":", "#")):
             if len(words) != 4:
                 raise InputError(f"{path}, line {number}: a question is four words, as in `man king woman queen`.")
             questions.append(words)

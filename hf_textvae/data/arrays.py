@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..modeling.errors import InputError
+from ..progress import say
 from .splits import SPLIT_NAMES
 from .table import IN_MEMORY
 
@@ -18,16 +19,21 @@ from .table import IN_MEMORY
 class Arrays:
     values: np.ndarray  # float32, [rows, ...]
     labels: np.ndarray | None = None
+    were_bytes: bool = False
+
+    @property
+    def look_like_pixels(self) -> bool:
+        return self.were_bytes and self.values.max() > 1
 
     def __len__(self) -> int:
         return len(self.values)
 
     def select(self, rows: np.ndarray) -> "Arrays":
-        return Arrays(self.values[rows], None if self.labels is None else self.labels[rows])
+        return Arrays(self.values[rows], None if self.labels is None else self.labels[rows], self.were_bytes)
 
 
 def read_arrays(data: Any, split: str) -> Arrays:
-    """One array, or that split of an archive of them. Bytes are pixels, and are divided by 255."""
+    """One array, or that split of an archive of them."""
     if (found := find_arrays(data, split, whole=True)) is None:
         raise InputError(f"The archive has no array named x_{split} or {split}. Save the one to use as a .npy file.")
     return found
@@ -57,22 +63,27 @@ def find_arrays(data: Any, split: str, whole: bool = False) -> Arrays | None:
         )
     with np.errstate(over="ignore"):
         numbers = np.array(values, np.float32, order="C")
-    if values.dtype == np.uint8 and values.max() > 1:
-        numbers /= 255
     for row in np.flatnonzero(~np.isfinite(numbers.reshape(len(numbers), -1)).all(1))[:1]:
         raise InputError(f"{name}, row {row}: found NaN or infinity. Fill it in, or remove the row.")
-    has_labels = np.shape(labels) in ((len(values),), (len(values), 1))
-    return Arrays(numbers, np.asarray(labels).ravel() if has_labels else None)
+    has_labels = np.asarray(labels).shape in ((len(values),), (len(values), 1))
+    return Arrays(numbers, np.asarray(labels).ravel() if has_labels else None, values.dtype == np.uint8)
 
 
 def _in_archive(archive: Mapping[str, Any], split: str, whole: bool) -> tuple[Any, Any]:
     keys = {key.lower(): key for key in archive}
     pairs = [(f"{prefix}{name}", f"y_{name}") for name in SPLIT_NAMES[split] for prefix in ("x_", "")]
-    if whole:
-        pairs.append(("x", "y"))
-        if len(keys) == 1 and not any(name in next(iter(keys)) for names in SPLIT_NAMES.values() for name in names):
-            pairs.append((next(iter(keys)), ""))
+    candidates = [key for key in keys if not key.startswith(("y_", "label")) and key != "y"]
+    if whole and len(candidates) == 1 and not (split == "train" and candidates[0].endswith("test")):
+        pairs.append((candidates[0], next((key for key in keys if key not in candidates), "")))
     for values, labels in pairs:
         if values in keys:
-            return archive[keys[values]], archive[keys[labels]] if labels in keys else None
+            return archive[keys[values]], _labels(archive, keys.get(labels, ""))
     return None, None
+
+
+def _labels(archive: Mapping[str, Any], key: str) -> Any:
+    try:
+        return archive.get(key)
+    except ValueError:
+        say(f"{key} holds Python objects, which are never unpickled. To colour the maps, save it with `.astype(str)`.")
+        return None

@@ -49,14 +49,13 @@ def measure_arrays(model: Any, values: np.ndarray) -> dict[str, Any]:
         figures |= with_error("kl", apply(model, lambda rows: model.posterior(rows).kl(), values))
     if model.config.bottleneck == "binary":
         figures["distinct_codes"] = len(np.unique(apply(model, model.encode, values), axis=0))
-    return {"comparison": _comparison(figures)} | figures
+    return _comparison(figures) | figures
 
 
-def _comparison(figures: dict[str, Any]) -> str:
+def _comparison(figures: dict[str, Any]) -> dict[str, Any]:
     name = "denoised_squared_error" if "noisy_squared_error" in figures else "squared_error"
     ours, pca = figures[name], figures[f"pca_{name}"]
     kind = "On noisy input its" if name != "squared_error" else "Its"
     unfair = ", which keeps real numbers, not bits" if "distinct_codes" in figures else ""
-    if ours < pca:
-        return f"{kind} error is {1 - ours / pca:.0%} below that of PCA{unfair}."
-    return f"{kind} error is no lower than that of PCA{unfair}."
+    gap = f"{1 - ours / pca:.0%} below" if ours < pca else "no lower than"
+    return {"beats_pca": ours < pca, "comparison": f"{kind} error is {gap} that of PCA{unfair}."}

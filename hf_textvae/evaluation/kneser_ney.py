@@ -8,9 +8,11 @@ import numpy as np
 import torch
 
 from ..data.tokens import TokenRows
+from ..modeling.errors import InputError
 from ..modeling.ngram import NgramConfig, NgramForCausalLM
 
 USUAL_ORDER = 5
+MOST_NGRAMS = 100_000_000  # tokens times order, which bounds them
 USUAL_DISCOUNTS = (0.5, 1.0, 1.5)  # where there are too few n-grams to estimate them from
 
 
@@ -52,6 +54,11 @@ def _levels(texts: TokenRows, order: int, vocab_size: int) -> Iterator[_Level]:
 
 def count_ngrams(texts: TokenRows, tokenizer: Any, order: int = USUAL_ORDER, **options: Any) -> NgramForCausalLM:
     """`options` are the config's."""
+    if (tokens := int(texts.lengths.sum())) * order > MOST_NGRAMS:
+        raise InputError(
+            f"The texts have {tokens:,} tokens, and a model of order {order} is counted in memory from up to "
+            f"{MOST_NGRAMS // order:,}. Give it fewer texts."
+        )
     size = len(tokenizer)
     levels = list(_levels(texts, order, size))
     for shorter, longer in zip(levels, levels[1:], strict=False):

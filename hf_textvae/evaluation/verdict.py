@@ -103,9 +103,9 @@ def _next_command(verdict: str, figures: dict[str, Any], run: dict[str, Any]) ->
             flags += [f"--{part}", shlex.quote(run[part])]
         if (manner := settings.get(f"{part}_tuning", "frozen")) != "frozen":
             flags += [f"--{part}-tuning", manner]
-    for name in ("mixer", "encoder_mixer"):
-        if settings.get(name, "attention") != "attention":
-            flags += [f"--{name.replace('_', '-')}", settings[name]]
+    for name, usual in {"mixer": "attention", "encoder_mixer": "attention", "window": 0, "dilation": 2}.items():
+        if settings.get(name, usual) != usual:
+            flags += [f"--{name.replace('_', '-')}", str(settings[name])]
     if task == "caption" and verdict == "collapsed" and run.get("encoder") == FROM_SCRATCH:
         remedy = f"--encoder {ROLES['image encoder'][1]}"
     return " ".join(["textvae train DATA --out NEW_DIR", *flags, remedy])

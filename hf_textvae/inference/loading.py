@@ -39,6 +39,8 @@ def load_model(
 ) -> tuple[Any, Any]:
     """The model in eval mode, and its tokenizer or processor. `hub` takes `revision`, `token` and the like."""
     name = os.path.expanduser(name)
+    if Path(name, WORD_VECTORS).is_file():
+        raise InputError(f"{name} holds word vectors. They serve `neighbours`, `word-analogy` and `embed`.")
     if Path(name).exists() and not (Path(name) / "config.json").is_file():
         unfinished = (Path(name) / "run" / "pending").is_dir()
         advice = (
@@ -54,8 +56,6 @@ def load_model(
             f"There is no model folder {name!r}. Check the path; a model on the Hub is named as owner/name."
         )
     hub["trust_remote_code"] = False
-    if Path(name, WORD_VECTORS).is_file():
-        raise InputError(f"{name} holds word vectors. They serve `neighbours`, `word-analogy` and `embed`.")
     try:
         config = AutoConfig.from_pretrained(name, **hub)
         found = TASKS.get(config.model_type)
@@ -64,6 +64,8 @@ def load_model(
             raise InputError(
                 f"{name} is {kind}, and this needs {TASK_NAMES.get(task or '', 'a model made by `textvae train`')}."
             )
+        if found == "arrays" and not Path(name).is_dir():
+            raise InputError(f"{name} is an autoencoder for arrays. Download it, and name its folder.")
         model, loading = AutoModel.from_pretrained(name, config=config, output_loading_info=True, **hub)
         if loading["missing_keys"]:  # Transformers would go on with random ones
             raise InputError(f"The weights of {name} do not match its config. Copy or download the model again.")

@@ -27,6 +27,7 @@ class AutoencoderConfig(VersionedConfig):
     latent_size: int = 30
     bottleneck: str = "linear"  # or "logistic", "binary", "gaussian"
     bounded: bool = False  # values lie from 0 to 1
+    from_bytes: bool = False  # they were bytes, divided by 255
     input_noise: float = 0.0  # the deviation of Gaussian noise on the input, in training
     kl_weight: float = 1.0
     training_summary: dict[str, Any] | None = None

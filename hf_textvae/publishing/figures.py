@@ -30,8 +30,8 @@ SHOWN = {
 }
 # key of a figure: the baselines shown under it, by the prefix of their keys
 BASELINES = {
-    "perplexity_per_word": {"ngram": "5-gram model"},
-    "bits_per_byte": {"ngram": "5-gram model"},
+    "perplexity_per_word": {"ngram": "{ngram_order}-gram model"},
+    "bits_per_byte": {"ngram": "{ngram_order}-gram model"},
     "probe_accuracy": {"lsa": "LSA", "word2vec": "averaged word2vec"},
 }
 BOUNDS = ("nll", "nll_fitted_prior", "perplexity_per_word", "bits_per_byte")  # for a VAE
@@ -67,7 +67,7 @@ def figure_rows(figures: dict[str, Any]) -> list[tuple[str, str]]:
             text += f" (commonest label {figures['probe_majority']:.1%})"
         rows.append((label + (" (upper bound)" if key in BOUNDS and figures["task"] == "vae" else ""), text.strip()))
         rows += [
-            (f"{label}, {name}", _in_words(figures, f"{prefix}_{key}", unit, digits).strip())
+            (f"{label}, {name.format_map(figures)}", _in_words(figures, f"{prefix}_{key}", unit, digits).strip())
             for prefix, name in BASELINES.get(key, {}).items()
             if figures.get(f"{prefix}_{key}") is not None
         ]

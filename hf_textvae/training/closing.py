@@ -32,6 +32,7 @@ from .state import RunState
 
 WRITING_SECONDS = 2.0
 COUNTING_HASTE = 10  # counting this many tokens for each that could be trained on takes about a tenth of the time
+MOST_COUNTED = 2_000_000  # tokens; beyond this, counting would take more memory than training did
 UNHURRIED_TOKENS = 250_000  # for a run counted in steps, whose result must not depend on the clock
 
 
@@ -60,7 +61,7 @@ def close(run: Prepared, state: RunState, budget: Budget, folder: RunFolder, pro
     effort = Effort(samples=4, reconstructions=min(len(rows) // 2 + 1, 500), drawn_texts=min(len(rows) // 4 + 10, 200))
     model.config.training_summary = _summary(run, state, budget, processes, tokens)
     findings = measure(model, run.tokenizer, material, effort, seen)
-    if task != "caption" and run.train.texts.lengths.sum() <= COUNTING_HASTE * tokens:
+    if task != "caption" and run.train.texts.lengths.sum() <= min(COUNTING_HASTE * tokens, MOST_COUNTED):
         findings.figures |= ngram_figures(run.train.texts, run.tokenizer, material)
     judge_run(model, run.tokenizer, run.train.texts, material, findings)
     write_run(folder, model, run.processor, run.corpus, findings, state.history, seen)

@@ -148,7 +148,7 @@ def choose(
         weight_decay=weight_decay,
         dropout=dropout,
         word_dropout=0.0 if "decoder" in data.pretrained else dropout / 2,
-        label_smoothing=0.1 if task == "caption" else 0.0,
+        label_smoothing=0.1 if task == "caption" and given.get("negatives_loss") != "nce" else 0.0,
         negatives=4096 if "decoder" in data.pretrained else 1024,
         max_epochs=max_epochs,
         latent_size=128 if "encoder" in data.pretrained else 48,

@@ -35,6 +35,11 @@ def find_start(train: Part, settings: Settings) -> Start:
     return _from_earlier_run(train, settings) if settings.init else _from_parts(train, settings)
 
 
+def vocabulary_options(settings: Settings) -> dict[str, Any]:
+    usual = {"tokenizer": "bpe", "vocab_size": None, "max_length": DEFAULT_MAX_LENGTH}
+    return {name: settings.overrides.get(name, value) for name, value in usual.items()}
+
+
 def _from_parts(train: Part, settings: Settings) -> Start:
     has_images = train.table.has_images
     encoder = settings.encoder or (DEFAULT_IMAGE_ENCODER if has_images else None)
@@ -46,16 +51,13 @@ def _from_parts(train: Part, settings: Settings) -> Start:
     if parts.decoder:
         configs["decoder"] = part_config(parts.decoder, "decoder")
     own = encoder_tokenizer(parts.encoder) if parts.encoder and not has_images else None
-    kind, max_length = (
-        settings.overrides.get("tokenizer", "bpe"),
-        settings.overrides.get("max_length", DEFAULT_MAX_LENGTH),
-    )
+    asked = vocabulary_options(settings)
     if parts.decoder:
         tokenizer = decoder_tokenizer(parts.decoder)
     else:
         columns = train.table.tokenized_columns if own is None else ["text"]
         tokenizer = tokenizer_for(
-            train.table, train.rows, kind, settings.overrides.get("vocab_size"), max_length, columns
+            train.table, train.rows, asked["tokenizer"], asked["vocab_size"], asked["max_length"], columns
         )
     for name, used in (("encoder", own), ("decoder", tokenizer)):
         if used is not None and name in configs and len(used) > configs[name].vocab_size:
@@ -67,7 +69,7 @@ def _from_parts(train: Part, settings: Settings) -> Start:
     if not (settings.encoder or settings.decoder or has_images) and len(train.rows) < LITTLE_DATA:
         _advise(settings.task, len(train.rows))
     processor = tokenizer if has_images else text_processor(settings.task, tokenizer, own)
-    return Start(parts, processor, {"tokenizer": kind, "vocab_size": len(tokenizer), "max_length": max_length}, configs)
+    return Start(parts, processor, asked | {"vocab_size": len(tokenizer)}, configs)
 
 
 def _advise(task: str, texts: int) -> None:

@@ -47,16 +47,26 @@ def test_a_deep_code_beats_pca_and_serves_every_command(tmp_path, textvae):
 
 
 def test_pca_is_that_of_the_training_rows_in_the_datas_own_units(tmp_path):
-    train, held_out = (np.random.default_rng(seed).normal(50, np.arange(1, 7), (300, 6)) for seed in (0, 1))
+    train, held_out = (np.random.default_rng(seed).normal(1e4, np.arange(1, 7), (300, 6)) for seed in (0, 1))
     figures = train_autoencoder({"train": train, "validation": held_out}, tmp_path, latent_size=2, steps=100).figures
     pca = PCA(2).fit(train)
     plain = np.square(pca.inverse_transform(pca.transform(held_out)) - held_out).sum(1).mean()
-    assert figures["pca_squared_error"] == pytest.approx(plain, rel=1e-4)
+    assert figures["pca_squared_error"] == pytest.approx(plain, rel=1e-3)
     assert figures["squared_error"] == pytest.approx(plain, rel=0.3)
 
 
+@pytest.mark.parametrize("trained_on", [np.uint8, np.float32])
+def test_the_type_of_an_array_never_changes_what_its_numbers_mean(trained_on, tmp_path):
+    pixels = blobs(60)
+    model = hf_textvae.load(train_autoencoder(pixels.astype(trained_on), tmp_path, latent_size=2, steps=2).out)
+    for given in (pixels, pixels // 200):
+        np.testing.assert_allclose(
+            model.embed(given), model.embed(given / (255 if trained_on is np.uint8 else 1)), atol=1e-5
+        )
+
+
 def test_8_3_8_finds_a_binary_code(tmp_path):
-    model = hf_textvae.load(train_autoencoder(np.eye(8), tmp_path, "plain", binary=True, latent_size=3, steps=600).out)
+    model = hf_textvae.load(train_autoencoder(np.eye(8), tmp_path, "plain", binary=True, latent_size=3, steps=1000).out)
     assert sorted(model.embed(np.eye(8)) @ [4, 2, 1]) == list(range(8))
     assert (model.reconstruct(np.eye(8)).round() == np.eye(8)).all()
 
@@ -112,7 +122,8 @@ def test_arrays_read_alike_however_they_were_saved(tmp_path):
     np.save(tmp_path / "a.npy", np.asfortranarray(rows).astype(">f8"))
     np.savez_compressed(tmp_path / "b.npz", rows.astype(np.int16))
     np.savez(tmp_path / "c.npz", X_train=rows.astype(np.float16), X_test=-rows)
-    for name in ("a.npy", "b.npz", "c.npz"):
+    np.savez(tmp_path / "d.npz", values=rows, y=np.array(list("abab"), object))
+    for name in ("a.npy", "b.npz", "c.npz", "d.npz"):
         assert (read_arrays(tmp_path / name, "train").values == rows).all()
     np.save(tmp_path / "pickled.npy", np.array([{}, {}]))
     with pytest.raises(InputError, match="not a NumPy array"):

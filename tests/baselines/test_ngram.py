@@ -108,6 +108,10 @@ def test_baselines_learn_from_the_models_own_texts_and_no_others(tmp_path):
     )
     assert not [path for path in result.out.iterdir() if path.is_file() and str(data).encode() in path.read_bytes()]
 
+    assert "texts, the model's own" in found["protocol"]
+    with pytest.raises(InputError, match="are being evaluated"):
+        hf_textvae.evaluate(result.out, fresh, baseline_data=fresh)
+
     moved = shutil.move(data, tmp_path / "moved.txt")
     write_lines(data, texts(600, seed=9))
     with pytest.raises(InputError, match="--baseline-data"):

@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from hf_textvae import InputError
 from hf_textvae.baselines import WordVectors, word_fitting
 from hf_textvae.baselines.word_vectors import unit_rows, words_of
+from hf_textvae.data.grammar import LEXICON
 from tests.helpers import texts, write_lines
 
 TOPICS = [["cat", "dog", "horse", "cow"], ["red", "green", "blue", "pink"], ["oslo", "rome", "bern", "riga"]]
@@ -26,7 +27,7 @@ def test_words_of_one_topic_are_neighbours(kind, topics, tmp_path, textvae):
     textvae("baseline", *kind, topics, "--size", 3, "--out", out := tmp_path / "words")
     found = json.loads(textvae("neighbours", out, "Cat", "-n", 3, "--json").out)
     assert {row["word"] for row in found} == {"dog", "horse", "cow"}
-    assert textvae("word-analogy", out, "cat", "red", "dog", "-n", 1).out.split()[1] in TOPICS[1]
+    assert textvae("word-analogy", out, "-n", 1, "cat", "red", "dog").out.split()[1] in TOPICS[1]
     textvae("embed", out, "A cat!", "the dog", "Oslo", "unknown", "--out", tmp_path / "a.npy")
     cat, dog, oslo, unknown = np.load(tmp_path / "a.npy")
     assert cat @ dog > 0.9 > cat @ oslo and not unknown.any()
@@ -70,7 +71,7 @@ def test_words_keep_their_marks_and_contractions():
 def test_a_trained_models_table_has_neighbours(vae_folder):
     vectors = WordVectors.from_pretrained(vae_folder)
     assert "waiter" in vectors.words and all(word == word.strip().lower() for word in vectors.words)
-    assert {"cold", "bland", "stale", "greasy"} & {word for word, _ in vectors.neighbours("soggy", 5)}
+    assert {word for word, _ in vectors.neighbours("awful", 2)} < set(LEXICON["quality"]["negative"].split("|"))
 
 
 def test_what_is_missing_is_named(tmp_path, textvae, monkeypatch):

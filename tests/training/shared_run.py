@@ -12,9 +12,9 @@ from safetensors.torch import save_file
 
 import hf_textvae
 from hf_textvae.data.tokens import Examples, TokenRows
+from hf_textvae.training.conduct import Stopped
 from hf_textvae.training.loop import Loop
 from hf_textvae.training.objective import accumulate_gradients
-from hf_textvae.training.run import Stopped
 from tests.helpers import EOS, PAD, TINY, random_vae, texts
 
 
