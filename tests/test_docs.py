@@ -14,7 +14,7 @@ from PIL import Image
 from hf_textvae.training import starting
 from hf_textvae.training.settings import OPTIONS, Settings
 from hf_textvae_cli.training import DEMO_RECIPE
-from tests.helpers import draw_scenes, pairs, reviews, write_jsonl, write_lines
+from tests.helpers import draw_scenes, pairs, reviews, texts, write_jsonl, write_lines
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,6 +33,8 @@ def workplace(tmp_path, monkeypatch, hub, tiny, vae_folder, captioner_folder, tr
         shutil.copytree(tiny(family), name)
     rows = reviews(100, seed=8)
     write_lines(tmp_path / "reviews.txt", [row["text"] for row in rows])
+    write_lines(tmp_path / "more-reviews.txt", texts(100, seed=9))
+    write_lines(tmp_path / "questions.txt", ["is was has had"])
     with open("reviews.csv", "w", newline="") as file:
         csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
     write_jsonl(tmp_path / "pairs.jsonl", [row | {"de": row["source"], "en": row["target"]} for row in pairs(40)])
@@ -40,7 +42,7 @@ def workplace(tmp_path, monkeypatch, hub, tiny, vae_folder, captioner_folder, tr
     Image.open("photos/000.png").save("photo.jpg")
     settings = Settings.from_options
     brief = {"minutes": None, "steps": 3}
-    monkeypatch.setattr(Settings, "from_options", lambda options, recipe: settings(options | brief, recipe))
+    monkeypatch.setattr(Settings, "from_options", lambda options, recipe=None: settings(options | brief, recipe))
     monkeypatch.setattr(starting, "DEFAULT_IMAGE_ENCODER", "scratch")
     return tmp_path
 

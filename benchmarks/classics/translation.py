@@ -6,7 +6,7 @@ from hf_textvae.evaluation.text_metrics import bleu
 
 from .runs import chart, effort, print_row
 
-MINUTES = 8
+MINUTES = 5
 RECURRENT = {"mixer": "lstm", "encoder_mixer": "lstm"}
 MODELS = {
     "LSTM, one vector": RECURRENT | {"bridge": "vector"},

@@ -25,6 +25,7 @@ from ..modeling.pretrained import FROM_SCRATCH
 from ..publishing.card import save_with_card
 from ..publishing.report import render_report
 from .budget import Budget
+from .calibration import calibrate
 from .corpus import Corpus
 from .preparation import Prepared
 from .run_folder import DATA_ORIGIN, REPORT, TRAINING_HASHES, RunFolder, write_history
@@ -50,6 +51,8 @@ def close(run: Prepared, state: RunState, budget: Budget, folder: RunFolder, pro
         seconds = min(budget.seconds - budget.spent, budget.closing_seconds) - WRITING_SECONDS
         return state.tokens / state.training_seconds / processes * max(seconds, 1.0)
 
+    if run.chosen.calibrate:
+        calibrate(model, run.held_out.select(within_tokens(run.held_out.texts.lengths, 0.05 * allowance())))
     seen = np.unique(loose_hashes(run.corpus.train.values("text")))
     if task == "vae":
         model.config.kl_weight = state.best["kl_weight"]

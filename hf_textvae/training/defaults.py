@@ -60,6 +60,7 @@ LIKELIHOOD_SHARE = 0.3  # of the default rate; up to here a VAE is asked for lik
 # By the pressure to memorise. The first two pass near the settings of the recipes for PTB, Multi30k and Flickr8k.
 DROPOUT = {4: 0.0, 7: 0.05, 16: 0.14, 26: 0.22, 80: 0.3}
 WEIGHT_DECAY = {4: 0.1, 7: 0.15, 16: 0.15, 26: 0.2}
+OVERCONFIDENT = 10
 DROPOUT_TO_RECONSTRUCT = {20: 0.0, 40: 0.1, 80: 0.2}
 
 
@@ -150,6 +151,7 @@ def choose(
         word_dropout=0.0 if "decoder" in data.pretrained else dropout / 2,
         label_smoothing=0.1 if task == "caption" and given.get("negatives_loss") != "nce" else 0.0,
         negatives=4096 if "decoder" in data.pretrained else 1024,
+        calibrate=pressure > OVERCONFIDENT and not (reconstructs or task == "caption" or "decoder" in data.pretrained),
         max_epochs=max_epochs,
         latent_size=128 if "encoder" in data.pretrained else 48,
         prior_components=int(np.clip(data.texts // 200, 1, 64)),

@@ -135,7 +135,7 @@ def _idle_options(task: str, parts: Parts, chosen: Hyperparameters) -> dict[str,
     if parts.encoder or parts.has_images:
         idle["encoder_mixer"] = "with a pretrained encoder, or with images"
     if parts.decoder:
-        unused = ["tokenizer", "vocab_size", "decoder_layers", "negatives_loss", *MIXER_OPTIONS]
+        unused = ["tokenizer", "vocab_size", "decoder_layers", "negatives_loss", "calibrate", *MIXER_OPTIONS]
         unused += ["hidden_size", "heads"] if task == "lm" or parts.encoder or parts.has_images else []
         unused += ["muon_learning_rate"] if task == "lm" or (task == "vae" and parts.encoder) else []
         unused += ["dropout", "weight_decay"] if task == "lm" else []

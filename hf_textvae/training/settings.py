@@ -64,6 +64,7 @@ class Hyperparameters(Regimen):
     label_smoothing: float = field(metadata=SHARE)
     negatives: int = field(metadata=NOT_NEGATIVE)
     negatives_loss: str = field(default="softmax", metadata={"choices": ("softmax", "nce")})
+    calibrate: bool = False
     latent_size: int = field(metadata=POSITIVE | VAE)
     prior_components: int = field(metadata=POSITIVE | VAE)
     prior_spread: float = field(metadata=POSITIVE | VAE)

@@ -10,6 +10,7 @@ from hf_textvae import InputError, Posterior
 from hf_textvae.data.tokens import Examples, TokenRows
 from hf_textvae.training import head_loss as head_module
 from hf_textvae.training.budget import Budget
+from hf_textvae.training.calibration import calibrate
 from hf_textvae.training.defaults import DataSize, choose
 from hf_textvae.training.head_loss import head_loss
 from hf_textvae.training.negatives import Negatives
@@ -17,7 +18,7 @@ from hf_textvae.training.objective import accumulate_gradients, sparse_tables
 from hf_textvae.training.optimizer import NEWTON_SCHULZ, orthogonalise
 from hf_textvae.training.rate import RateController, annealed_share
 from hf_textvae.training.settings import Settings
-from tests.helpers import BOS, EOS, PAD, padded, random_vae
+from tests.helpers import BOS, EOS, PAD, padded, random_lm, random_vae, token_rows, until_end
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
@@ -83,6 +84,17 @@ def test_the_loops_gradient_is_that_of_the_models_own_loss(monkeypatch):
     assert (totals.tokens, totals.texts) == (10, 3)
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
     assert not model.get_input_embeddings().sparse
+
+
+@torch.no_grad()
+def test_calibration_finds_the_sharpness_of_the_model_that_wrote_the_texts():
+    model = random_lm()
+    options = {"do_sample": True, "top_k": 0, "max_new_tokens": 99, "num_return_sequences": 1500}
+    written = [until_end(row)[:-1] for row in model.generate(torch.tensor([[BOS]]), **options).tolist() if EOS in row]
+    true = model.final_norm.weight.clone()
+    model.final_norm.weight /= 0.85
+    assert calibrate(model, Examples(token_rows(written))) == pytest.approx(0.85, abs=0.03)
+    torch.testing.assert_close(model.final_norm.weight, true, atol=0, rtol=0.04)
 
 
 def test_the_controller_steers_held_out_kl_to_the_rate():
