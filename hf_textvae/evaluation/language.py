@@ -37,11 +37,13 @@ def measure_vae(
     codes = posteriors(model, examples)
     bounds = importance_weighted(model, examples, codes, effort.samples, effort.seed)
     information, ceiling = mutual_information(codes, effort.seed)
+    no_code = measure_lm(model, tokenizer, examples, texts).figures if model.config.no_code_share else {}
     figures: dict[str, Any] = {
         **with_error("nll", bounds.nll),
         **with_error("elbo_nll", bounds.elbo_nll),
         **with_error("nll_fitted_prior", bounds.nll_fitted_prior),
-        "nll_no_code": float(text_losses(model, examples).mean()) if model.config.no_code_share else None,
+        "nll_no_code": no_code.get("nll"),
+        **{f"no_code_{name}": no_code.get(name) for name in ("perplexity_per_word", "bits_per_byte")},
         **per_word_and_byte(bounds.nll, texts, is_lossless(tokenizer, examples, texts)),
         **with_error("reconstruction_loss", bounds.reconstruction),
         **with_error("kl", codes.kl().numpy()),

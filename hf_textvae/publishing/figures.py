@@ -28,10 +28,11 @@ SHOWN = {
     "search_errors": ("Misses owed to search", "", 0),
     "model_errors": ("Misses owed to the model", "", 0),
 }
+LANGUAGE_MODELS = {"no_code": "no code", "ngram": "{ngram_order}-gram model"}
 # key of a figure: the baselines shown under it, by the prefix of their keys
 BASELINES = {
-    "perplexity_per_word": {"ngram": "{ngram_order}-gram model"},
-    "bits_per_byte": {"ngram": "{ngram_order}-gram model"},
+    "perplexity_per_word": LANGUAGE_MODELS,
+    "bits_per_byte": LANGUAGE_MODELS,
     "probe_accuracy": {"lsa": "LSA", "word2vec": "averaged word2vec"},
 }
 BOUNDS = ("nll", "nll_fitted_prior", "perplexity_per_word", "bits_per_byte")  # for a VAE

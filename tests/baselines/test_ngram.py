@@ -125,6 +125,8 @@ def test_a_vae_with_labels_is_set_beside_lsa_and_word2vec(tmp_path, textvae, vae
     options = ["--samples", 1, "--baseline-data", tmp_path]
     figures = json.loads(textvae("evaluate", vae_folder, test, "--json", *options).out)
     assert min(figures["lsa_probe_accuracy"], figures["word2vec_probe_accuracy"]) > figures["probe_majority"]
+    share = figures["nll_no_code"] / figures["ngram_nll"]
+    assert figures["no_code_bits_per_byte"] == pytest.approx(share * figures["ngram_bits_per_byte"])
     textvae("report", vae_folder, test, "--out", tmp_path / "a.html", *options)
     assert "accuracy, averaged word2vec" in (tmp_path / "a.html").read_text()
     with pytest.raises(InputError, match="captioner"):
