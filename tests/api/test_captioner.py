@@ -10,7 +10,7 @@ import hf_textvae
 from hf_textvae import Captioner, CaptionerModel, InputError
 from hf_textvae.inference.feature_cache import FeatureCache
 from hf_textvae.inference.images import prepare_images
-from tests.helpers import EOS, TINY, draw_scenes, pairs
+from tests.helpers import EOS, TINY, draw_scenes, pairs, until_end
 
 SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 32, "image_size": 224}
 ENCODERS = {
@@ -60,7 +60,15 @@ def test_n_best_scores_are_the_texts_log_probabilities(translator):
     (candidates,) = translator.n_best("1 2 3", 3, length_penalty=0.0)
     written, scores = [candidate.text for candidate in candidates], [candidate.score for candidate in candidates]
     assert len(set(written)) == 3 and scores == sorted(scores, reverse=True)
-    np.testing.assert_allclose(translator.score("1 2 3", written), scores, atol=1e-3)
+    # A beam may spell its text in other tokens than the tokenizer does, and `score` is of the tokenizer's.
+    inputs = translator.processor("1 2 3", return_tensors="pt")
+    beams = translator.model.generate(**inputs, num_beams=5, num_return_sequences=3, length_penalty=0.0).tolist()
+    usual = [
+        until_end(beam)[:-1] == translator.tokenizer(text)["input_ids"]
+        for beam, text in zip(beams, written, strict=True)
+    ]
+    assert sum(usual) >= 2
+    assert np.isclose(translator.score("1 2 3", written), scores, atol=1e-3).tolist() == usual
 
 
 def test_score_is_the_models_own_loss(captioner, scenes):
