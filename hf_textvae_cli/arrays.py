@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hf_textvae import Autoencoder, InputError
-from hf_textvae.data.writing import check_target, new_file
+from hf_textvae.data.writing import new_file
 from hf_textvae.progress import say
 
 from .printing import print_array_figures
@@ -17,9 +17,8 @@ from .printing import print_array_figures
 def _transform(args: Namespace, files: list[Any], work: Callable[[Autoencoder, Any], np.ndarray]) -> None:
     if args.out is None or args.out.suffix != ".npy":
         raise InputError("An autoencoder writes arrays. Give --out a name that ends in .npy.")
-    check_target(args.out, args.overwrite)
-    model = Autoencoder.from_pretrained(args.model)
     with new_file(args.out, args.overwrite, "wb") as file:
+        model = Autoencoder.from_pretrained(args.model)
         np.save(file, np.concatenate([work(model, data) for data in files]))
 
 

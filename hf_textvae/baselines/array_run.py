@@ -30,7 +30,7 @@ from ..training.corpus import FEWEST_TEXTS, MOST_HELD_OUT
 from ..training.loop import Loop
 from ..training.run_folder import REPORT, RunFolder, write_history
 from ..training.settings import BUDGETS, Regimen, Settings
-from .array_lesson import ArrayLesson
+from .array_lesson import BATCH_ROWS, ArrayLesson
 from .array_start import describe, start_autoencoder
 
 OPTIONS = (
@@ -126,7 +126,7 @@ def _regimen(settings: Settings, rows: int, latent_size: int) -> Regimen:
         "muon_learning_rate": 0.03,
         "weight_decay": 0.01,
         "rate": NATS_A_NUMBER * latent_size,
-        "max_epochs": max(MOST_EPOCHS, FEWEST_STEPS / math.ceil(rows / 64)),
+        "max_epochs": max(MOST_EPOCHS, FEWEST_STEPS / math.ceil(rows / BATCH_ROWS[0])),
     }
     names = {item.name for item in fields(Regimen)}
     return Regimen(**usual | {name: value for name, value in settings.overrides.items() if name in names})

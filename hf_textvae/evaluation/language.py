@@ -25,10 +25,13 @@ def is_lossless(tokenizer: Any, examples: Examples, texts: list[str]) -> bool:
     return all(ours.split() == theirs.split() for ours, theirs in zip(spelt, texts, strict=True))
 
 
-def measure_lm(model: Any, tokenizer: Any, examples: Examples, texts: list[str]) -> Findings:
+def _exact_likelihood(model: Any, examples: Examples, texts: list[str], lossless: bool) -> dict[str, Any]:
     nll = text_losses(model, examples)
-    figures = with_error("nll", nll) | per_word_and_byte(nll, texts, is_lossless(tokenizer, examples, texts))
-    return Findings(figures, texts)
+    return with_error("nll", nll) | per_word_and_byte(nll, texts, lossless)
+
+
+def measure_lm(model: Any, tokenizer: Any, examples: Examples, texts: list[str]) -> Findings:
+    return Findings(_exact_likelihood(model, examples, texts, is_lossless(tokenizer, examples, texts)), texts)
 
 
 def measure_vae(
@@ -37,14 +40,15 @@ def measure_vae(
     codes = posteriors(model, examples)
     bounds = importance_weighted(model, examples, codes, effort.samples, effort.seed)
     information, ceiling = mutual_information(codes, effort.seed)
-    no_code = measure_lm(model, tokenizer, examples, texts).figures if model.config.no_code_share else {}
+    lossless = is_lossless(tokenizer, examples, texts)
+    no_code = _exact_likelihood(model, examples, texts, lossless) if model.config.no_code_share else {}
     figures: dict[str, Any] = {
         **with_error("nll", bounds.nll),
         **with_error("elbo_nll", bounds.elbo_nll),
         **with_error("nll_fitted_prior", bounds.nll_fitted_prior),
         "nll_no_code": no_code.get("nll"),
         **{f"no_code_{name}": no_code.get(name) for name in ("perplexity_per_word", "bits_per_byte")},
-        **per_word_and_byte(bounds.nll, texts, is_lossless(tokenizer, examples, texts)),
+        **per_word_and_byte(bounds.nll, texts, lossless),
         **with_error("reconstruction_loss", bounds.reconstruction),
         **with_error("kl", codes.kl().numpy()),
         "kl_per_dimension": codes.kl_per_dimension().mean(0).tolist(),

@@ -26,8 +26,7 @@ def render_array_report(model: Any, arrays: Arrays, figures: dict[str, Any], his
         title: charts.latent_map(apply(model, encode, shown.values), names, labels, height=720)
         for title, encode in (("Autoencoder", model.encode), ("PCA", model.pca_encode))
     }
-    losses = {"training_loss_per_token": "training", "held_out_loss_per_token": "held-out"}
-    curve = charts.curves(history, "Loss a row", losses)
+    curve = charts.curves(history, "Loss a row", charts.LOSSES)
     return render(
         "autoencoder.html",
         figures=figures,

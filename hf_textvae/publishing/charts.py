@@ -11,6 +11,7 @@ LEFT, RIGHT, TOP, BOTTOM = 46, 16, 10, 36
 MAP_WIDTH, MAP_HEIGHT = 900, 480
 MOST_POINTS = 2000
 MOST_COLOURS = 10
+LOSSES = {"training_loss_per_token": "training", "held_out_loss_per_token": "held-out"}
 
 
 @dataclass

@@ -18,9 +18,8 @@ def render(template: str, **parts: Any) -> str:
 
 def render_report(model: Any, processor: Any, findings: Findings, history: list[dict[str, Any]]) -> str:
     figures = findings.figures
-    losses = {"training_loss_per_token": "training", "held_out_loss_per_token": "held-out"}
     drawn = [
-        charts.curves(history, "Loss, nats a token", losses),
+        charts.curves(history, "Loss, nats a token", charts.LOSSES),
         charts.curves(history, "Held-out KL, nats a text", {"kl": "KL"}, from_zero=True),
     ]
     parts: dict[str, Any] = {"samples": findings.samples[: SHOWN + 2]}
