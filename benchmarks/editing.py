@@ -1,9 +1,9 @@
-"""Sentiment editing on Yelp, by a judge that plays no part in the edit. Usage: editing.py MODEL YELP_FOLDER [SPLIT]
+"""Sentiment editing on Yelp, by a judge that plays no part in the edit.
 
 Rows have `text` and `label`, and on the test split `references`, the human rewrites.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,14 @@ from sklearn.pipeline import make_pipeline
 
 from hf_textvae import TextVAE
 from hf_textvae.evaluation.text_metrics import bleu
+from hf_textvae.modeling.hub import CARD
+from hf_textvae.publishing.card import add_results
+from hf_textvae.publishing.figures import figure_rows
+
+PROTOCOL = (
+    "each text edited to the other label; judged by a TF-IDF logistic regression fitted on the training split, "
+    "where papers use neural judges; sacreBLEU against all the rewrites of a text"
+)
 
 
 def read_split(folder, split):
@@ -26,23 +34,31 @@ def classifier(texts, labels):
     )
 
 
-def main(model, folder, split="test"):
+def main(model, folder, split, card_name):
     vae, train, rows = TextVAE.from_pretrained(model), read_split(folder, "train"), read_split(folder, split)
     judge = classifier(train.text, train.label)
     edited = rows.text.to_numpy(object).copy()
     for label in (0, 1):
         own = (rows.label == label).to_numpy()
         edited[own] = vae.edit(rows.text[own], to=1 - label)
-    for name, texts in (("copied", list(rows.text)), ("edited", list(edited))):
-        line = f"{name}: {np.mean(judge.predict(texts) != rows.label):.1%} flipped"
-        line += f", BLEU {bleu(texts, [[text] for text in rows.text]):.1f} against the input"
-        print(
-            line
-            + (f" and {bleu(texts, list(rows.references)):.1f} against the rewrites" if "references" in rows else "")
-        )
+    figures = {"task": "vae", "texts": len(rows), "too_long": 0, "protocol": PROTOCOL}
+    for prefix, texts in (("copy_", list(rows.text)), ("", list(edited))):
+        figures[f"{prefix}flipped"] = np.mean(judge.predict(texts) != rows.label)
+        if "references" in rows:
+            figures[f"{prefix}rewrite_bleu"] = bleu(texts, list(rows.references))
+    for label, value in figure_rows(figures):
+        print(f"{label}: {value}")
+    print(f"BLEU against the input: {bleu(list(edited), [[text] for text in rows.text]):.1f}")
     for row in range(0, len(rows), len(rows) // 8):
         print(f"  {rows.text[row]}  ->  {edited[row]}")
+    if card_name:
+        add_results(Path(model, CARD), card_name, figures)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("folder")
+    parser.add_argument("split", nargs="?", default="test")
+    parser.add_argument("--add-to-card", dest="card_name", metavar="NAME")
+    main(**vars(parser.parse_args()))

@@ -25,6 +25,8 @@ SHOWN = {
     "distinct_samples": ("Distinct samples", "%", 1),
     "copied_samples": ("Samples that copy a training text", "%", 1),
     "probe_accuracy": ("Linear probe accuracy", "%", 1),
+    "flipped": ("Label flipped", "%", 1),
+    "rewrite_bleu": ("BLEU against human rewrites", "", 1),
     "search_errors": ("Misses owed to search", "", 0),
     "model_errors": ("Misses owed to the model", "", 0),
 }
@@ -34,6 +36,8 @@ BASELINES = {
     "perplexity_per_word": LANGUAGE_MODELS,
     "bits_per_byte": LANGUAGE_MODELS,
     "probe_accuracy": {"lsa": "LSA", "word2vec": "averaged word2vec"},
+    "flipped": {"copy": "with no edit"},
+    "rewrite_bleu": {"copy": "with no edit"},
 }
 BOUNDS = ("nll", "nll_fitted_prior", "perplexity_per_word", "bits_per_byte")  # for a VAE
 # key: label
