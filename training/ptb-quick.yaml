@@ -10,6 +10,7 @@ batch_tokens: 2048
 dropout: 0.05
 word_dropout: 0.05
 weight_decay: 0.15
+spelling_learning_rate: 0
 latent_size: 32
 rate: 6.6
 no_code_share: 0

@@ -128,7 +128,7 @@ def train_to_the_end(loop: Loop, folder: RunFolder, identity: dict[str, Any], op
             if folder.checkpoint.exists()
             else "No checkpoint had been saved."
         )
-        rates = " and ".join(flag(name) for name in options if name.endswith("learning_rate"))
+        rates = " and ".join(flag(name) for name in options if name.endswith("learning_rate") and options[name])
         raise Diverged(f"{error} {kept} Start again with a lower {rates}.") from None
     if stopped_by:
         raise Stopped(

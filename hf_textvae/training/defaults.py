@@ -57,10 +57,12 @@ SHAPES = {
 TOKENS_PER_PARAMETER = 4.0  # a shape is affordable if the budget trains it on this many
 PARAMETERS_PER_DATA_TOKEN = 6.0  # beyond this a model only memorises sooner
 LIKELIHOOD_SHARE = 0.3  # of the default rate; up to here a VAE is asked for likelihood, not reconstruction
-# By the pressure to memorise. The first two pass near the settings of the recipes for PTB, Multi30k and Flickr8k.
+# By the pressure to memorise. The first three pass near the settings of the recipes for PTB, Multi30k and Flickr8k.
 DROPOUT = {4: 0.0, 7: 0.05, 16: 0.14, 26: 0.22, 80: 0.3}
-WEIGHT_DECAY = {4: 0.1, 7: 0.15, 16: 0.15, 26: 0.2}
+WEIGHT_DECAY = {4: 0.1, 7: 0.15}
+WEIGHT_DECAY_TO_CAPTION = WEIGHT_DECAY | {16: 0.15, 26: 0.2}
 OVERCONFIDENT = 10
+SPELLING_HASTE = 1.5  # times the rate of the table itself
 DROPOUT_TO_RECONSTRUCT = {20: 0.0, 40: 0.1, 80: 0.2}
 
 
@@ -135,9 +137,11 @@ def choose(
         rate > LIKELIHOOD_SHARE * default_rate(data.compressed_nats) or given.get("kl_schedule", "rate") != "rate"
     )
     dropout = _along(pressure, DROPOUT_TO_RECONSTRUCT if reconstructs else DROPOUT)
-    weight_decay = 0.1 if reconstructs or data.pretrained_flops else _along(pressure, WEIGHT_DECAY)
+    weight_decay = _along(pressure, WEIGHT_DECAY_TO_CAPTION if task == "caption" else WEIGHT_DECAY)
+    for_likelihood = not (reconstructs or task == "caption" or "decoder" in data.pretrained)
     if "decoder" in data.pretrained:  # it learns a few thousand texts by heart in a few passes
         dropout = _along(epochs, {1: 0.0, 4: 0.15, 10: 0.3})
+    spelling_rate = round(SPELLING_HASTE * given.get("learning_rate", Hyperparameters.learning_rate), 9)
     chosen = Hyperparameters(
         **vocabulary,
         hidden_size=shape.width,
@@ -146,12 +150,13 @@ def choose(
         decoder_layers=shape.decoder_layers,
         window=DEFAULT_WINDOWS.get(given.get("mixer", ""), 0),
         batch_tokens=batch_tokens(shape),
-        weight_decay=weight_decay,
+        weight_decay=0.1 if reconstructs or data.pretrained_flops else weight_decay,
         dropout=dropout,
         word_dropout=0.0 if "decoder" in data.pretrained else dropout / 2,
         label_smoothing=0.1 if task == "caption" and given.get("negatives_loss") != "nce" else 0.0,
         negatives=4096 if "decoder" in data.pretrained else 1024,
-        calibrate=pressure > OVERCONFIDENT and not (reconstructs or task == "caption" or "decoder" in data.pretrained),
+        calibrate=pressure > OVERCONFIDENT and for_likelihood,
+        spelling_learning_rate=spelling_rate if for_likelihood and vocabulary["tokenizer"] == "words" else 0.0,
         max_epochs=max_epochs,
         latent_size=128 if "encoder" in data.pretrained else 48,
         prior_components=int(np.clip(data.texts // 200, 1, 64)),

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from accelerate import Accelerator
 
 from .objective import StepTotals
+from .optimizer import build_optimizers
 from .settings import Regimen, Settings
 
 
@@ -20,6 +22,9 @@ class Lesson(ABC):
     held_out_tokens: float = 1.0  # in an average held-out example
     most_checks: int = 20
     notes: tuple[str, ...] = ()  # shown under the progress bar
+
+    def optimizers(self) -> list[torch.optim.Optimizer]:
+        return build_optimizers(self.model, self.chosen)
 
     @abstractmethod
     def plan(self, epoch: int) -> list[list[np.ndarray]]:

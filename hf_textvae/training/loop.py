@@ -18,7 +18,7 @@ from .budget import Budget
 from .lesson import Lesson
 from .monitor import Monitor
 from .objective import sparse_tables
-from .optimizer import build_optimizers, learning_rate_share
+from .optimizer import learning_rate_share
 from .rate import RateController, annealed_share
 from .state import RunState
 
@@ -31,7 +31,10 @@ class Loop:
     def __init__(self, lesson: Lesson, accelerator: Accelerator, budget: Budget) -> None:
         self.lesson, self.accelerator, self.budget = lesson, accelerator, budget
         chosen, settings = lesson.chosen, lesson.settings
-        self.optimizers = build_optimizers(lesson.model, chosen)
+        self.optimizers = lesson.optimizers()
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["peak_lr"] = group["lr"]
         self.state = RunState(RateController(chosen.rate))
         self._plan = lru_cache(1)(lesson.plan)
         self.steps_per_epoch = len(self._plan(0))

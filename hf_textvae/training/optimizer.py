@@ -11,6 +11,7 @@ from .settings import Regimen
 from .tuning import pretrained_parts
 
 LORA_HASTE = 10  # an adapter starts from nothing, and takes a higher rate than the weights that it stands for
+ADAM_BETAS = (0.9, 0.99)
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al. 2024
 
 
@@ -85,14 +86,10 @@ def build_optimizers(model: nn.Module, chosen: Regimen) -> list[torch.optim.Opti
     }
     groups = [{"params": kinds["tables"], "weight_decay": chosen.weight_decay}]
     groups += [{"params": kinds[kind], "lr": rate, "weight_decay": 0.0} for kind, rate in rates.items()]
-    optimizers = [
+    return [
         Muon([{"params": kinds["matrices"]}], chosen.muon_learning_rate, chosen.weight_decay),
-        torch.optim.AdamW(groups, chosen.learning_rate, betas=(0.9, 0.99), fused=True),
+        torch.optim.AdamW(groups, chosen.learning_rate, ADAM_BETAS, fused=True),
     ]
-    for optimizer in optimizers:
-        for group in optimizer.param_groups:
-            group["peak_lr"] = group["lr"]
-    return optimizers
 
 
 def learning_rate_share(step: int, progress: float, warmup_steps: int = 20, decay_share: float = 0.8) -> float:

@@ -126,6 +126,8 @@ def _idle_options(task: str, parts: Parts, chosen: Hyperparameters) -> dict[str,
         idle["negatives_loss"] = "with --negatives 0"
     if chosen.negatives_loss == "nce":
         idle["label_smoothing"] = "with noise-contrastive training"
+    if chosen.tokenizer == "characters":
+        idle["spelling_learning_rate"] = "with tokens of one character"
     if chosen.mixer in RECURRENCES:
         idle["window"] = f"with the mixer {chosen.mixer}"
     if chosen.mixer not in ("convolution", "code-only"):
@@ -136,6 +138,7 @@ def _idle_options(task: str, parts: Parts, chosen: Hyperparameters) -> dict[str,
         idle["encoder_mixer"] = "with a pretrained encoder, or with images"
     if parts.decoder:
         unused = ["tokenizer", "vocab_size", "decoder_layers", "negatives_loss", "calibrate", *MIXER_OPTIONS]
+        unused += ["spelling_learning_rate"]
         unused += ["hidden_size", "heads"] if task == "lm" or parts.encoder or parts.has_images else []
         unused += ["muon_learning_rate"] if task == "lm" or (task == "vae" and parts.encoder) else []
         unused += ["dropout", "weight_decay"] if task == "lm" else []

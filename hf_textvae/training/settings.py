@@ -65,6 +65,7 @@ class Hyperparameters(Regimen):
     negatives: int = field(metadata=NOT_NEGATIVE)
     negatives_loss: str = field(default="softmax", metadata={"choices": ("softmax", "nce")})
     calibrate: bool = False
+    spelling_learning_rate: float = field(default=0.0, metadata=NOT_NEGATIVE)
     latent_size: int = field(metadata=POSITIVE | VAE)
     prior_components: int = field(metadata=POSITIVE | VAE)
     prior_spread: float = field(metadata=POSITIVE | VAE)

@@ -18,8 +18,10 @@ from ..progress import say
 from .lesson import Lesson
 from .negatives import Negatives
 from .objective import StepTotals, accumulate_gradients
+from .optimizer import ADAM_BETAS
 from .preparation import Prepared
 from .rate import SETTLED
+from .spelling import SpellingAdam, shared_pieces
 from .warm_start import expected_tokens
 
 GROUPS_PER_STEP = 3
@@ -46,6 +48,14 @@ class TextLesson(Lesson):
         self.negatives, contrastive = None, chosen.negatives_loss == "nce"
         if chosen.negatives and (contrastive or chosen.negatives < len(run.tokenizer)):
             self.negatives = Negatives.of(expected_tokens(run.model, run.train.texts), chosen.negatives, contrastive)
+
+    def optimizers(self) -> list[torch.optim.Optimizer]:
+        optimizers, rate = super().optimizers(), self.run.chosen.spelling_learning_rate
+        if rate:
+            table = self.model.get_output_embeddings().weight
+            pieces = shared_pieces(self.run.tokenizer.convert_ids_to_tokens(list(range(len(table)))))
+            optimizers.append(SpellingAdam(table, pieces, rate, ADAM_BETAS))
+        return optimizers
 
     def plan(self, epoch: int) -> list[list[np.ndarray]]:
         return plan_epoch(self.run.train, self.run.chosen.batch_tokens, self._groups, self.settings.seed, epoch)

@@ -32,7 +32,7 @@ def gradients():
 
 def main(folder, rank):
     save_file(gradients(), folder / f"gradients{rank}")
-    options = TINY | {"steps": 22, "dropout": 0.1, "quiet": False}
+    options = TINY | {"steps": 22, "dropout": 0.1, "spelling_learning_rate": 0.01, "quiet": False}
     hf_textvae.train(texts(120), folder / "whole", **options)
     step = Loop._step
 

@@ -19,6 +19,7 @@ from tests.helpers import TINY, texts, write_lines
 
 DATA = texts(120)  # an epoch is 6 steps
 NOISY = {"steps": 14, "dropout": 0.1, "word_dropout": 0.1, "input_noise": 0.1, "negatives": 50, **TINY}
+NOISY["spelling_learning_rate"] = 0.01
 
 
 def weights(folder):
