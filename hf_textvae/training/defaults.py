@@ -156,7 +156,7 @@ def choose(
         label_smoothing=0.1 if task == "caption" and given.get("negatives_loss") != "nce" else 0.0,
         negatives=4096 if "decoder" in data.pretrained else 1024,
         calibrate=pressure > OVERCONFIDENT and for_likelihood,
-        spelling_learning_rate=spelling_rate if for_likelihood and vocabulary["tokenizer"] == "words" else 0.0,
+        spelling_learning_rate=spelling_rate if for_likelihood and vocabulary["tokenizer"] != "characters" else 0.0,
         max_epochs=max_epochs,
         latent_size=128 if "encoder" in data.pretrained else 48,
         prior_components=int(np.clip(data.texts // 200, 1, 64)),

@@ -62,12 +62,12 @@ def test_spelling_changes_the_weights_and_adds_none(tmp_path):
     assert not torch.equal(first["embed_tokens.weight"], second["embed_tokens.weight"])
 
 
-def test_spelling_is_a_default_for_the_likelihood_of_words():
+def test_spelling_is_a_default_for_the_likelihood():
     def rate(task, tokenizer, **options):
         vocabulary = {"tokenizer": tokenizer, "vocab_size": 1000, "max_length": 512}
         data = DataSize(40_000, 10**6, 10**6, 80)
         return choose(Settings(task, overrides=options), data, vocabulary, 6e10, {}).spelling_learning_rate
 
-    assert rate("lm", "words") == rate("vae", "words", rate=6) > 0
+    assert rate("lm", "bpe") == rate("vae", "words", rate=6) > 0
     assert rate("lm", "words", learning_rate=1e-4) < 1e-3, "a gentle continuation stays gentle"
     assert rate("vae", "words") == rate("caption", "words") == rate("lm", "characters") == 0
