@@ -22,6 +22,12 @@ def scratch_array(*shape: int) -> np.ndarray:
         return np.memmap(file, np.float32, "w+", shape=shape)
 
 
+def hash_weights(key: Any, weights: dict[str, torch.Tensor]) -> None:
+    for name, weight in sorted(weights.items()):
+        if not name.startswith("pooler."):  # unused, and random when the checkpoint has none
+            key.update(weight.detach().cpu().flatten().view(torch.uint8).numpy().tobytes())
+
+
 class FeatureCache:
     """Files named by their input, in a folder named by all else that the features depend on."""
 
@@ -35,9 +41,7 @@ class FeatureCache:
         settings = model.config.encoder.to_dict()
         passing = ("transformers_version", "_name_or_path", "architectures", "dtype")
         key.update(repr([pooling, sorted(item for item in settings.items() if item[0] not in passing)]).encode())
-        for name, weight in sorted(model.encoder.state_dict().items()):
-            if not name.startswith("pooler."):  # unused, and random when the checkpoint has none
-                key.update(weight.cpu().flatten().view(torch.uint8).numpy().tobytes())
+        hash_weights(key, model.encoder.state_dict())
         self.folder = Path(root or default_cache_dir()).expanduser() / "features" / key.hexdigest()[:24]
         self.folder.mkdir(parents=True, exist_ok=True)
 

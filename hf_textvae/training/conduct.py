@@ -85,7 +85,12 @@ def take_up(folder: RunFolder, identity: dict[str, Any], budget: Budget) -> tupl
     return tensors, saved
 
 
-def resume_loop(loop: Loop, tensors: dict[str, Tensor], saved: dict[str, Any]) -> None:
+def resume_loop(loop: Loop, tensors: dict[str, Tensor], saved: dict[str, Any], borrowed: str = "") -> None:
+    if saved.get("borrowed", borrowed) != borrowed:
+        raise InputError(
+            "This run cannot be resumed: the model that it started from (--init, --encoder or --decoder) has changed. "
+            "Put that model back, or start again with --overwrite."
+        )
     loop.state = unpack(tensors, saved["state"], loop.lesson.model, loop.optimizers)
     say(f"Resuming at step {loop.state.step}.")
 
@@ -105,17 +110,18 @@ def _check_unchanged(before: dict[str, Any], now: dict[str, Any]) -> None:
         )
 
 
-def train_to_the_end(loop: Loop, folder: RunFolder, identity: dict[str, Any], options: dict[str, Any]) -> None:
-    """With checkpoints on the way. `options` are those in effect."""
+def train_to_the_end(
+    loop: Loop, folder: RunFolder, identity: dict[str, Any], options: dict[str, Any], borrowed: str = ""
+) -> None:
+    """With checkpoints on the way. `options` are those in effect, and `borrowed` identifies the models built on."""
     lesson, accelerator, budget = loop.lesson, loop.accelerator, loop.budget
+    start = {"identity": identity, "borrowed": borrowed, "chosen": asdict(lesson.chosen)}
 
     def save() -> None:
         if accelerator.is_main_process:
             tensors, state = pack(loop.state, lesson.model, loop.optimizers)
             times = {"spent": budget.spent, "cpu_spent": budget.cpu_spent, "seconds": budget.seconds}
-            folder.save_checkpoint(
-                tensors, {"identity": identity, "chosen": asdict(lesson.chosen), "state": state, **times}
-            )
+            folder.save_checkpoint(tensors, {**start, "state": state, **times})
 
     if accelerator.is_main_process:
         folder.hide_from_git()

@@ -1,5 +1,6 @@
 """From a corpus to a model and the examples it trains on."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from ..data.tokens import Examples, TokenRows
 from ..evaluation.assess import tokenize_table
 from ..inference.decoding import seeded
-from ..inference.feature_cache import FeatureCache
+from ..inference.feature_cache import FeatureCache, hash_weights
 from ..inference.images import prepare_images
 from ..inference.inputs import most_new_tokens, token_limits
 from ..inference.text_features import prepare_texts
@@ -22,7 +23,7 @@ from .corpus import FEWEST_TEXTS, Corpus, Part
 from .defaults import DataSize, choose, default_rate, pretrained_flops
 from .settings import Hyperparameters, Settings, flag
 from .starting import Start, find_start
-from .tuning import Tuning
+from .tuning import Tuning, pretrained_parts
 from .warm_start import start_from_frequencies, start_from_principal_components
 
 NATIVE_FLOPS = 5e6  # to train on a token, in a usual model of ours
@@ -51,6 +52,15 @@ class Prepared:
     def options_in_effect(self) -> dict[str, Any]:
         idle = _idle_options(self.settings.task, self.parts, self.chosen)
         return {name: value for name, value in self.chosen.for_task(self.settings.task).items() if name not in idle}
+
+    def borrowed_fingerprint(self) -> str:
+        """Of what comes from other models and is in no checkpoint: a vocabulary, and the weights that stay."""
+        key = hashlib.sha256()
+        if self.settings.init or self.parts.decoder:
+            key.update(repr(sorted(self.tokenizer.get_vocab().items())).encode())
+        for part in pretrained_parts(self.model).values():
+            hash_weights(key, {name: weight for name, weight in part.named_parameters() if not weight.requires_grad})
+        return key.hexdigest()
 
 
 def prepare(

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoModelForCausalLM, pipeline
 
 import hf_textvae
@@ -144,13 +145,40 @@ def test_cached_features_equal_the_encoders_and_are_computed_once(kind, tiny, mo
     assert FeatureCache(None, model, None).folder != folder
 
 
-def test_a_lora_run_resumes_exactly(tiny, tmp_path, monkeypatch):
-    options = {"encoder": tiny("bert"), "decoder": tiny("llama"), "decoder_tuning": "lora", "checkpoint_seconds": 0}
-    hf_textvae.train(texts(100), tmp_path / "whole", **options, **QUICK)
+def crash_after_two_steps(monkeypatch, out, **options):
     step = loop.Loop._step
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(loop.Loop, "_step", lambda self: step(self) if self.state.step < 2 else 1 / 0)
-        hf_textvae.train(texts(100), tmp_path / "broken", **options, **QUICK)
+        hf_textvae.train(texts(100), out, **options, **QUICK)
+
+
+@pytest.mark.parametrize(("part", "family"), [("encoder", "bert"), ("decoder", "gpt2")])
+def test_resume_refuses_other_frozen_weights(part, family, tiny, tmp_path, monkeypatch):
+    folder = shutil.copytree(tiny(family), tmp_path / "part")
+    options = {part: str(folder), "checkpoint_seconds": 0}
+    crash_after_two_steps(monkeypatch, tmp_path / "run", **options)
+    file = folder / "model.safetensors"
+    save_file({name: 2 * weight for name, weight in load_file(file).items()}, file, {"format": "pt"})
+    with pytest.raises(InputError, match="started from .* has changed"):
+        hf_textvae.train(texts(100), tmp_path / "run", resume=True, **options, **QUICK)
+    shutil.copy(f"{tiny(family)}/model.safetensors", file)
+    assert hf_textvae.train(texts(100), tmp_path / "run", resume=True, **options, **QUICK).figures
+
+
+def test_resume_refuses_another_vocabulary(tmp_path, monkeypatch):
+    first = {"task": "lm", "tokenizer": "words", "overwrite": True, **QUICK}
+    hf_textvae.train(texts(100), tmp_path / "first", **first)
+    options = {"task": "lm", "init": str(tmp_path / "first"), "checkpoint_seconds": 0}
+    crash_after_two_steps(monkeypatch, tmp_path / "run", **options)
+    hf_textvae.train([text.upper() for text in texts(100)], tmp_path / "first", **first)
+    with pytest.raises(InputError, match="started from .* has changed"):
+        hf_textvae.train(texts(100), tmp_path / "run", resume=True, **options, **QUICK)
+
+
+def test_a_lora_run_resumes_exactly(tiny, tmp_path, monkeypatch):
+    options = {"encoder": tiny("bert"), "decoder": tiny("llama"), "decoder_tuning": "lora", "checkpoint_seconds": 0}
+    hf_textvae.train(texts(100), tmp_path / "whole", **options, **QUICK)
+    crash_after_two_steps(monkeypatch, tmp_path / "broken", **options)
     hf_textvae.train(texts(100), tmp_path / "broken", resume=True, **options, **QUICK)
     assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "broken")}) == 1
 
