@@ -61,4 +61,7 @@ if __name__ == "__main__":
     parser.add_argument("folder")
     parser.add_argument("split", nargs="?", default="test")
     parser.add_argument("--add-to-card", dest="card_name", metavar="NAME")
-    main(**vars(parser.parse_args()))
+    arguments = parser.parse_args()
+    if arguments.card_name and not Path(arguments.model, CARD).is_file():
+        parser.error(f"--add-to-card needs a local model folder with its {CARD}")
+    main(**vars(arguments))

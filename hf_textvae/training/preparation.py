@@ -1,6 +1,5 @@
 """From a corpus to a model and the examples it trains on."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from ..data.tokens import Examples, TokenRows
 from ..evaluation.assess import tokenize_table
 from ..inference.decoding import seeded
-from ..inference.feature_cache import FeatureCache, hash_weights
+from ..inference.feature_cache import FeatureCache
 from ..inference.images import prepare_images
 from ..inference.inputs import most_new_tokens, token_limits
 from ..inference.text_features import prepare_texts
@@ -23,7 +22,7 @@ from .corpus import FEWEST_TEXTS, Corpus, Part
 from .defaults import DataSize, choose, default_rate, pretrained_flops
 from .settings import Hyperparameters, Settings, flag
 from .starting import Start, find_start
-from .tuning import Tuning, pretrained_parts
+from .tuning import Tuning
 from .warm_start import start_from_frequencies, start_from_principal_components
 
 NATIVE_FLOPS = 5e6  # to train on a token, in a usual model of ours
@@ -43,6 +42,7 @@ class Prepared:
     slowdown: float  # how many times more a token costs for the pretrained parts
     default_rate: float
     fixed_by_init: list[str]
+    borrowed: str  # a fingerprint of the models that the run starts from
 
     @property
     def tokenizer(self) -> Any:
@@ -52,15 +52,6 @@ class Prepared:
     def options_in_effect(self) -> dict[str, Any]:
         idle = _idle_options(self.settings.task, self.parts, self.chosen)
         return {name: value for name, value in self.chosen.for_task(self.settings.task).items() if name not in idle}
-
-    def borrowed_fingerprint(self) -> str:
-        """Of what comes from other models and is in no checkpoint: a vocabulary, and the weights that stay."""
-        key = hashlib.sha256()
-        if self.settings.init or self.parts.decoder:
-            key.update(repr(sorted(self.tokenizer.get_vocab().items())).encode())
-        for part in pretrained_parts(self.model).values():
-            hash_weights(key, {name: weight for name, weight in part.named_parameters() if not weight.requires_grad})
-        return key.hexdigest()
 
 
 def prepare(
@@ -82,6 +73,7 @@ def prepare(
 
     with seeded(settings.seed):
         model = start.model or build_model(settings.task, chosen, tokenizer, parts)
+        borrowed = start.fingerprint(model)
         tuning = Tuning(model, chosen)
     if parts.has_images and start.model is None:
         processor = image_processor(tokenizer, model.config.encoder, parts.encoder)
@@ -101,7 +93,19 @@ def prepare(
         budget.allow_for_slow_model()
     fixed = [*start.fixed, "encoder", "decoder"] if start.fixed else []
     return Prepared(
-        settings, chosen, corpus, model, processor, train, held_out, parts, tuning, slowdown, default_rate(nats), fixed
+        settings,
+        chosen,
+        corpus,
+        model,
+        processor,
+        train,
+        held_out,
+        parts,
+        tuning,
+        slowdown,
+        default_rate(nats),
+        fixed,
+        borrowed,
     )
 
 

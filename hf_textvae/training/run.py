@@ -43,12 +43,11 @@ def run_training(
             run = prepare(corpus, settings, budget, flops, Hyperparameters(**saved["chosen"]) if resume else None)
         _agree_on_start(run, accelerator)
         loop = Loop(TextLesson(run), accelerator, budget)
-        borrowed = run.borrowed_fingerprint()
         budget.allow_for(0)
         if resume:
-            resume_loop(loop, tensors, saved, borrowed)
+            resume_loop(loop, tensors, saved, run.borrowed)
         _announce(run, budget)
-        train_to_the_end(loop, folder, identity, run.options_in_effect, borrowed)
+        train_to_the_end(loop, folder, identity, run.options_in_effect, run.borrowed)
         figures = (
             close(run, loop.state, budget, folder, accelerator.num_processes) if accelerator.is_main_process else {}
         )

@@ -1,15 +1,17 @@
 """Where a run starts from: nothing, pretrained parts, or a model of an earlier run."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..data.tokenizer import tokenizer_for
+from ..inference.feature_cache import hash_weights
 from ..inference.loading import load_model
 from ..modeling.configuration import DEFAULT_MAX_LENGTH, DecoderConfig, TextEncoderConfig
 from ..modeling.errors import InputError
 from ..modeling.ngram import NgramForCausalLM
 from ..modeling.pretrained import FROM_SCRATCH, ROLES, decoder_tokenizer, encoder_tokenizer, part_config
-from ..modeling.processing import tokenizer_of
+from ..modeling.processing import source_tokenizer_of, tokenizer_of
 from ..progress import say
 from .building import MIXER_OPTIONS, Parts, text_processor
 from .corpus import Part
@@ -28,6 +30,15 @@ class Start:
     configs: dict[str, Any]  # of the pretrained parts
     model: Any = None
     fixed: dict[str, Any] = field(default_factory=dict)  # the hyperparameters that its weights decide
+
+    def fingerprint(self, model: Any) -> str:
+        """Of the weights and vocabularies that a new `model` has from other models. A checkpoint lacks some of them."""
+        written, read = tokenizer_of(self.processor), source_tokenizer_of(self.processor)
+        tokenizers = [written] * bool(self.model or self.parts.decoder) + [read] * (read is not written)
+        key = hashlib.sha256(repr([sorted(tokenizer.get_vocab().items()) for tokenizer in tokenizers]).encode())
+        for part in [model] if self.model else pretrained_parts(model).values():
+            hash_weights(key, part.state_dict())
+        return key.hexdigest()
 
 
 def find_start(train: Part, settings: Settings) -> Start:

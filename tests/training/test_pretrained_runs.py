@@ -153,7 +153,7 @@ def crash_after_two_steps(monkeypatch, out, **options):
 
 
 @pytest.mark.parametrize(("part", "family"), [("encoder", "bert"), ("decoder", "gpt2")])
-def test_resume_refuses_other_frozen_weights(part, family, tiny, tmp_path, monkeypatch):
+def test_resume_refuses_other_pretrained_weights(part, family, tiny, tmp_path, monkeypatch):
     folder = shutil.copytree(tiny(family), tmp_path / "part")
     options = {part: str(folder), "checkpoint_seconds": 0}
     crash_after_two_steps(monkeypatch, tmp_path / "run", **options)
@@ -165,12 +165,15 @@ def test_resume_refuses_other_frozen_weights(part, family, tiny, tmp_path, monke
     assert hf_textvae.train(texts(100), tmp_path / "run", resume=True, **options, **QUICK).figures
 
 
-def test_resume_refuses_another_vocabulary(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("case", "change"), [(str.upper, {}), (str, {"hidden_size": 32}), (str, {"seed": 1})])
+def test_resume_refuses_a_retrained_init_model(case, change, tmp_path, monkeypatch):
     first = {"task": "lm", "tokenizer": "words", "overwrite": True, **QUICK}
     hf_textvae.train(texts(100), tmp_path / "first", **first)
     options = {"task": "lm", "init": str(tmp_path / "first"), "checkpoint_seconds": 0}
     crash_after_two_steps(monkeypatch, tmp_path / "run", **options)
-    hf_textvae.train([text.upper() for text in texts(100)], tmp_path / "first", **first)
+    copy = shutil.copytree(tmp_path / "run", tmp_path / "copy")
+    assert hf_textvae.train(texts(100), copy, resume=True, **options, **QUICK).figures
+    hf_textvae.train([case(text) for text in texts(100)], tmp_path / "first", **first, **change)
     with pytest.raises(InputError, match="started from .* has changed"):
         hf_textvae.train(texts(100), tmp_path / "run", resume=True, **options, **QUICK)
 
