@@ -1,6 +1,6 @@
 # The decoder of ptb.yaml as a plain language model, trained alike.
 task: lm
-steps: 4400
+steps: 7200
 seed: 0
 tokenizer: words
 mixer: lstm+attention
@@ -8,11 +8,12 @@ hidden_size: 256
 heads: 8
 decoder_layers: 2
 batch_tokens: 2048
-learning_rate: 0.006
-muon_learning_rate: 0.012
+learning_rate: 0.012
+muon_learning_rate: 0.02
+spelling_learning_rate: 0.015
 dropout: 0.2
 word_dropout: 0.08
-weight_decay: 0.2
+weight_decay: 0.12
 calibrate: true
 language: en
 card_note: >

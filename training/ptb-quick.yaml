@@ -1,5 +1,5 @@
 # A likelihood VAE for the Penn Treebank (Mikolov's preprocessing) in 20 CPU-minutes.
-steps: 2300
+steps: 2200
 seed: 0
 tokenizer: words
 hidden_size: 192
@@ -10,7 +10,7 @@ batch_tokens: 2048
 dropout: 0.05
 word_dropout: 0.05
 weight_decay: 0.15
-spelling_learning_rate: 0
+spelling_learning_rate: 0.015
 latent_size: 32
 rate: 6.6
 no_code_share: 0

@@ -1,5 +1,5 @@
 # A likelihood VAE for the Penn Treebank (Mikolov's preprocessing).
-steps: 4400
+steps: 7200
 seed: 0
 tokenizer: words
 mixer: lstm+attention
@@ -8,14 +8,15 @@ heads: 8
 encoder_layers: 1
 decoder_layers: 2
 batch_tokens: 2048
-learning_rate: 0.006
-muon_learning_rate: 0.012
+learning_rate: 0.012
+muon_learning_rate: 0.02
+spelling_learning_rate: 0.015
 dropout: 0.2
 word_dropout: 0.08
-weight_decay: 0.2
+weight_decay: 0.12
 calibrate: true
 latent_size: 32
-rate: 6.4
+rate: 6.8
 free_bits: 0.05
 no_code_share: 0
 mean_code_share: 0
