@@ -70,8 +70,12 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(monkeypatch, capsys
         patch.setattr(progress, "SECONDS_BETWEEN_FRAMES", 0)
         patch.setenv("TERM", "xterm")
         show()
-        drawn = os.read(reader, 10_000).decode()
+        print("<over>", file=terminal, flush=True)
+        sent = b""
+        while b"<over>" not in sent:  # a terminal passes its bytes on in pieces
+            sent += os.read(reader, 10_000)
     os.close(reader)
+    drawn = sent.decode()
     assert "━" in drawn and "1:15 left" in drawn and "[red]\\x1b[2Jtext" in drawn
 
 
