@@ -18,6 +18,15 @@ FLOPS_PER_GPU = 2e12
 RATE_SHARE = 0.5  # of a text's compressed size
 HIGHEST_RATE = 40.0
 PRETRAINED_BATCH = 512  # tokens; a CPU gets through few of them, and steps count for more
+# From the recipe for headlines. They do not help a frozen decoder.
+TO_ADAPT_TO_TEXT_PAIRS = {
+    "batch_tokens": 200,
+    "learning_rate": 0.003,
+    "muon_learning_rate": 0.005,
+    "tuning_learning_rate": 2e-4,
+    "lora_rank": 16,
+    "label_smoothing": 0.0,
+}
 
 
 @dataclass(frozen=True)
@@ -103,6 +112,8 @@ def choose(
 ) -> Hyperparameters:
     """`fixed` holds what the weights of a model being continued already decide."""
     task, given = settings.task, settings.overrides | fixed
+    if task == "caption" and data.source_tokens and _tuning(settings, "decoder") == "lora":
+        given = TO_ADAPT_TO_TEXT_PAIRS | given
     seconds = 0.85 * (settings.seconds or 0)
 
     def batch_tokens(shape: Shape) -> int:

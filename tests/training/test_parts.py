@@ -134,6 +134,22 @@ def test_a_vae_at_a_low_rate_is_regularised_as_a_language_model():
     assert low.mean_code_share == 0 < usual.mean_code_share
 
 
+def test_a_decoder_that_adapts_to_text_pairs_takes_small_gentle_steps():
+    def chosen(task, **options):
+        vocabulary = {"tokenizer": "bpe", "vocab_size": 1000, "max_length": 512}
+        data = DataSize(4000, 50_000, 200_000, 80, ("decoder",), 5e8)
+        return choose(Settings(task, minutes=10, overrides=options), data, vocabulary, 6e10, {})
+
+    adapted, frozen, vae = (
+        chosen("caption", decoder_tuning="lora"),
+        chosen("caption"),
+        chosen("vae", decoder_tuning="lora"),
+    )
+    assert adapted.batch_tokens < frozen.batch_tokens == vae.batch_tokens
+    assert adapted.learning_rate < frozen.learning_rate == vae.learning_rate
+    assert chosen("caption", decoder_tuning="lora", lora_rank=2).lora_rank == 2
+
+
 def test_flags_override_the_recipe(tmp_path):
     (recipe := tmp_path / "a.yaml").write_text("steps: 100\nrate: 5\nlearning-rate: 1e-3\nlanguage: no\n")
     settings = Settings.from_options({"minutes": "2", "rate": 7, "seed": None}, recipe)
