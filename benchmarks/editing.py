@@ -12,10 +12,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from hf_textvae import TextVAE
+from hf_textvae import InputError, TextVAE
 from hf_textvae.evaluation.text_metrics import bleu
-from hf_textvae.modeling.hub import CARD
-from hf_textvae.publishing.card import add_results
+from hf_textvae.publishing.card import add_results, card_to_add_to
 from hf_textvae.publishing.figures import figure_rows
 
 PROTOCOL = (
@@ -35,6 +34,7 @@ def classifier(texts, labels):
 
 
 def main(model, folder, split, card_name):
+    card = None if card_name is None else card_to_add_to(model, card_name)
     vae, train, rows = TextVAE.from_pretrained(model), read_split(folder, "train"), read_split(folder, split)
     judge = classifier(train.text, train.label)
     edited = rows.text.to_numpy(object).copy()
@@ -51,8 +51,8 @@ def main(model, folder, split, card_name):
     print(f"BLEU against the input: {bleu(list(edited), [[text] for text in rows.text]):.1f}")
     for row in range(0, len(rows), len(rows) // 8):
         print(f"  {rows.text[row]}  ->  {edited[row]}")
-    if card_name:
-        add_results(Path(model, CARD), card_name, figures)
+    if card:
+        add_results(card, card_name, figures)
 
 
 if __name__ == "__main__":
@@ -61,7 +61,7 @@ if __name__ == "__main__":
     parser.add_argument("folder")
     parser.add_argument("split", nargs="?", default="test")
     parser.add_argument("--add-to-card", dest="card_name", metavar="NAME")
-    arguments = parser.parse_args()
-    if arguments.card_name and not Path(arguments.model, CARD).is_file():
-        parser.error(f"--add-to-card needs a local model folder with its {CARD}")
-    main(**vars(arguments))
+    try:
+        main(**vars(parser.parse_args()))
+    except InputError as error:
+        parser.error(str(error))

@@ -2,17 +2,15 @@
 
 import json
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import hf_textvae
-from hf_textvae import InputError, LanguageModel
+from hf_textvae import LanguageModel
 from hf_textvae.data.holdout import loose_hashes
-from hf_textvae.modeling.hub import CARD
 from hf_textvae.progress import say
-from hf_textvae.publishing.card import add_results, disclosure
+from hf_textvae.publishing.card import add_results, card_to_add_to, disclosure
 
 from .printing import print_figures
 
@@ -32,16 +30,14 @@ def _options(args: Namespace) -> dict[str, Any]:
 
 
 def evaluate(args: Namespace) -> int:
-    card = Path(args.model, CARD).expanduser()
-    if args.add_to_card is not None and not (args.add_to_card.strip() and card.is_file()):
-        raise InputError(f"--add-to-card needs a name for the data, and a local model folder with its {CARD}.")
+    card = None if args.add_to_card is None else card_to_add_to(args.model, args.add_to_card)
     figures = hf_textvae.evaluate(args.model, args.data, **_options(args))
     if args.json:
         print(json.dumps(figures, indent=2))
     else:
         print(f"Protocol: {figures['protocol']}\n")
         print_figures(figures, args.model)
-    if args.add_to_card:
+    if card:
         add_results(card, args.add_to_card, figures)
     return int(args.fail_unless_healthy and figures["verdict"] != "healthy")
 

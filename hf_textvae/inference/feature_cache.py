@@ -25,7 +25,7 @@ def scratch_array(*shape: int) -> np.ndarray:
 def hash_weights(key: Any, weights: dict[str, torch.Tensor]) -> None:
     for name, weight in sorted(weights.items()):
         if not name.startswith("pooler."):  # unused, and random when the checkpoint has none
-            key.update(weight.detach().cpu().flatten().view(torch.uint8).numpy().tobytes())
+            key.update(weight.cpu().flatten().view(torch.uint8).numpy().tobytes())
 
 
 class FeatureCache:

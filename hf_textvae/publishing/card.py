@@ -150,6 +150,14 @@ def _build(model: Any) -> str:
     return size if mixer == "attention" else f"{size} and a decoder with the {_code(mixer)} mixer"
 
 
+def card_to_add_to(model: str, name: str) -> Path:
+    """Checked before an evaluation, so that the work is not lost."""
+    card = Path(model, CARD).expanduser()
+    if not (name.strip() and card.is_file()):
+        raise InputError(f"--add-to-card needs a name for the data, and a local model folder with its {CARD}.")
+    return card
+
+
 def add_results(card: Path, name: str, figures: dict[str, Any]) -> None:
     """Put an evaluation in a saved card, in place of an earlier one of that name. The rest of its text is kept."""
     name = " ".join(name.split())

@@ -18,7 +18,7 @@ FLOPS_PER_GPU = 2e12
 RATE_SHARE = 0.5  # of a text's compressed size
 HIGHEST_RATE = 40.0
 PRETRAINED_BATCH = 512  # tokens; a CPU gets through few of them, and steps count for more
-# From the recipe for headlines. They do not help a frozen decoder.
+# From the recipe for headlines. A frozen decoder did no better with such steps.
 TO_ADAPT_TO_TEXT_PAIRS = {
     "batch_tokens": 200,
     "learning_rate": 0.003,

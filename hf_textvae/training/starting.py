@@ -34,7 +34,9 @@ class Start:
     def fingerprint(self, model: Any) -> str:
         """Of the weights and vocabularies that a new `model` has from other models. A checkpoint lacks some of them."""
         written, read = tokenizer_of(self.processor), source_tokenizer_of(self.processor)
-        tokenizers = [written] * bool(self.model or self.parts.decoder) + [read] * (read is not written)
+        tokenizers = [written] if self.model or self.parts.decoder else []
+        if read is not written:
+            tokenizers.append(read)
         key = hashlib.sha256(repr([sorted(tokenizer.get_vocab().items()) for tokenizer in tokenizers]).encode())
         for part in [model] if self.model else pretrained_parts(model).values():
             hash_weights(key, part.state_dict())

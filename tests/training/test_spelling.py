@@ -68,6 +68,6 @@ def test_spelling_is_a_default_for_the_likelihood():
         data = DataSize(40_000, 10**6, 10**6, 80)
         return choose(Settings(task, overrides=options), data, vocabulary, 6e10, {}).spelling_learning_rate
 
-    assert rate("lm", "bpe") == rate("vae", "words", rate=6) > 0
+    assert rate("lm", "bpe") == rate("lm", "words") == rate("vae", "words", rate=6) > 0
     assert rate("lm", "words", learning_rate=1e-4) < 1e-3, "a gentle continuation stays gentle"
     assert rate("vae", "words") == rate("caption", "words") == rate("lm", "characters") == 0
