@@ -4,8 +4,9 @@ READY := .venv/.installed
 
 DATA ?= data
 RUNS ?= runs
+DEVICE ?= cuda
 
-.PHONY: bench demo test lint format
+.PHONY: bench demo gpu-check test lint format
 
 demo: $(READY)
 	$(BIN)/textvae demo
@@ -16,6 +17,10 @@ test: $(READY)
 bench: $(READY)
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed $(DATA) $(RUNS) $(ARGS)
+
+gpu-check: $(READY)
+	$(BIN)/pytest tests/devices/test_jobs.py --device $(DEVICE) $(ARGS)
+	$(BIN)/python -m benchmarks.devices $(DEVICE)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from hf_textvae import InputError, TextVAE
 from hf_textvae.evaluation.text_metrics import bleu
-from hf_textvae.publishing.card import add_results, card_to_add_to
+from hf_textvae.publishing.card import CardToExtend
 from hf_textvae.publishing.figures import figure_rows
 
 PROTOCOL = (
@@ -34,7 +34,7 @@ def classifier(texts, labels):
 
 
 def main(model, folder, split, card_name):
-    card = None if card_name is None else card_to_add_to(model, card_name)
+    card = None if card_name is None else CardToExtend(model, card_name)
     vae, train, rows = TextVAE.from_pretrained(model), read_split(folder, "train"), read_split(folder, split)
     judge = classifier(train.text, train.label)
     edited = rows.text.to_numpy(object).copy()
@@ -52,7 +52,7 @@ def main(model, folder, split, card_name):
     for row in range(0, len(rows), len(rows) // 8):
         print(f"  {rows.text[row]}  ->  {edited[row]}")
     if card:
-        add_results(card, card_name, figures)
+        card.add(figures)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,7 @@ from .inference.pipeline import register_pipeline
 from .modeling.captioner import CaptionerModel
 from .modeling.configuration import CaptionerConfig, DecoderConfig, PixelEncoderConfig, TextEncoderConfig, TextVAEConfig
 from .modeling.decoder import DecoderForCausalLM
-from .modeling.errors import InputError
-from .modeling.hub import PushError
+from .modeling.errors import InputError, PushError
 from .modeling.joined import PretrainedLanguageModel
 from .modeling.ngram import NgramForCausalLM
 from .modeling.posterior import Posterior

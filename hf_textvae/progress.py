@@ -1,12 +1,13 @@
 """Messages and progress on standard error: a bar on a terminal, an occasional plain line elsewhere."""
 
+import json
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -36,7 +37,16 @@ def printable(text: str) -> str:
     return text.translate(_CONTROLS)
 
 
-_CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160), 0x2028, 0x2029)}
+def json_text(value: Any, indent: int | None = None) -> str:
+    """JSON that keeps every script readable, and cannot steer a terminal either."""
+    text = json.dumps(value, indent=indent, ensure_ascii=False)
+    return text if text.isascii() else text.translate(_JSON_ESCAPES)
+
+
+# Controls, the line and paragraph separators, and the two marks that make letters run backwards.
+_HIGH_CONTROLS = (*range(127, 160), 0x2028, 0x2029, 0x202D, 0x202E)
+_CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *_HIGH_CONTROLS)}
+_JSON_ESCAPES = {code: f"\\u{code:04x}" for code in _HIGH_CONTROLS}
 
 
 def say(message: str) -> None:

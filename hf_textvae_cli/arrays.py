@@ -18,7 +18,7 @@ def _transform(args: Namespace, files: list[Any], work: Callable[[Autoencoder, A
     if args.out is None or args.out.suffix != ".npy":
         raise InputError("An autoencoder writes arrays. Give --out a name that ends in .npy.")
     with new_file(args.out, args.overwrite, "wb") as file:
-        model = Autoencoder.from_pretrained(args.model)
+        model = Autoencoder.from_pretrained(args.model, args.device)
         np.save(file, np.concatenate([work(model, data) for data in files]))
 
 
@@ -39,7 +39,7 @@ def evaluate(args: Namespace) -> None:
         raise InputError(
             "An autoencoder has no card and no verdict. Leave out --add-to-card and --fail-unless-healthy."
         )
-    figures = Autoencoder.from_pretrained(args.model).evaluate(args.data)
+    figures = Autoencoder.from_pretrained(args.model, args.device).evaluate(args.data)
     if args.json:
         print(json.dumps(figures, indent=2))
     else:
@@ -47,5 +47,5 @@ def evaluate(args: Namespace) -> None:
 
 
 def report(args: Namespace) -> None:
-    figures = Autoencoder.from_pretrained(args.model).report(args.data, args.out, overwrite=args.overwrite)
+    figures = Autoencoder.from_pretrained(args.model, args.device).report(args.data, args.out, overwrite=args.overwrite)
     say(f"Wrote {args.out}. {figures['comparison']}")

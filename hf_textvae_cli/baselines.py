@@ -7,9 +7,9 @@ from typing import Any
 
 from hf_textvae import InputError
 from hf_textvae.baselines import WordVectors, build_ngram, fit_lsa, train_autoencoder, train_word2vec
-from hf_textvae.progress import printable
+from hf_textvae.progress import json_text, printable
 
-from .printing import print_array_figures, print_figures
+from .printing import print_array_figures, print_figures, print_saved
 
 
 def baseline(args: Namespace) -> None:
@@ -25,9 +25,8 @@ def baseline(args: Namespace) -> None:
         result = build_ngram(args.data, args.out, overwrite=args.overwrite, **options)
     else:
         result = train_autoencoder(args.data, args.out, overwrite=args.overwrite, started=args.started, **options)
-    if not result.figures:
+    if not print_saved(result):
         return
-    print(f"Saved the model in {result.out} and a report in {result.report}.\n")
     if args.baseline == "ngram":
         print_figures(result.figures, args.out, args.data, args.reading)
     else:
@@ -36,7 +35,7 @@ def baseline(args: Namespace) -> None:
 
 def _print_words(found: list[tuple[str, float]], as_json: bool) -> None:
     if as_json:
-        print(json.dumps([{"word": word, "cosine": cosine} for word, cosine in found], ensure_ascii=False))
+        print(json_text([{"word": word, "cosine": cosine} for word, cosine in found]))
     else:
         print("\n".join(f"{cosine:.3f}\t{printable(word)}" for word, cosine in found))
 

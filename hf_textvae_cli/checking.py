@@ -1,19 +1,21 @@
 """The `check` command."""
 
-import json
 from argparse import Namespace
 
 from hf_textvae.data.columns import ReadOptions
 from hf_textvae.data.inspection import describe
 from hf_textvae.data.table import read_table
-from hf_textvae.progress import printable
+from hf_textvae.inference.decoding import check_count
+from hf_textvae.modeling.hub import personal_data_in_words
+from hf_textvae.progress import json_text, printable
 
 
 def check(args: Namespace) -> None:
+    check_count("--max-length", args.max_length, most=1_000_000)
     table = read_table(args.data, ReadOptions(**args.reading), paired=args.task == "caption")
     found = describe(table, args.max_length)
     if args.json:
-        print(json.dumps(found, indent=2, ensure_ascii=False))
+        print(json_text(found, indent=2))
         return
     chosen = [f"{role} {found[f'{role}_column']!r}" for role in ("text", "source", "label") if found[f"{role}_column"]]
     lines = [
@@ -27,6 +29,7 @@ def check(args: Namespace) -> None:
         f"Texts that span several lines: {found['multiline']:,}",
         f"Duplicates, which training removes: {found['duplicates']:,}",
         f"Over {args.max_length} tokens, which training leaves out: {found['too_long']:,}",
+        f"Personal data, which --redact replaces: {personal_data_in_words(found['personal_data']) or 'none found'}",
         *(f"Unusable: {problem}" for problem in found["bad_images"]),
         "First texts:",
         *(f"  {text[:200]}" for text in found["preview"]),

@@ -1,5 +1,7 @@
 """The commands that print a list of texts: `sample`, `interpolate`, `analogy`, `walk` and `decode`."""
 
+import tokenize
+import zipfile
 from argparse import Namespace
 from collections.abc import Callable, Iterable
 
@@ -19,7 +21,7 @@ def _write(args: Namespace, make: Callable[[], Iterable[str]]) -> None:
 
 def sample(args: Namespace) -> None:
     labelled = {"label": args.label, "attribute": args.attribute} if args.label or args.attribute else {}
-    model = TextVAE.from_pretrained(args.model) if labelled else hf_textvae.load(args.model)
+    model = TextVAE.from_pretrained(args.model, args.device) if labelled else hf_textvae.load(args.model, args.device)
     if not isinstance(model, LanguageModel):
         raise InputError(f"{args.model} is a captioner, which writes from a source. Use `textvae caption`.")
     _write(args, lambda: model.sample(args.n, seed=args.seed, temperature=args.temperature, **labelled))
@@ -28,28 +30,30 @@ def sample(args: Namespace) -> None:
 def interpolate(args: Namespace) -> None:
     _write(
         args,
-        lambda: TextVAE.from_pretrained(args.model).interpolate(
+        lambda: TextVAE.from_pretrained(args.model, args.device).interpolate(
             args.texts[0], args.texts[1], args.steps, spherical=not args.linear
         ),
     )
 
 
 def analogy(args: Namespace) -> None:
-    _write(args, lambda: [TextVAE.from_pretrained(args.model).analogy(*args.texts)])
+    _write(args, lambda: [TextVAE.from_pretrained(args.model, args.device).analogy(*args.texts)])
 
 
 def walk(args: Namespace) -> None:
     _write(
         args,
-        lambda: TextVAE.from_pretrained(args.model).walk(args.text, args.dimension, steps=args.steps, span=args.span),
+        lambda: TextVAE.from_pretrained(args.model, args.device).walk(
+            args.text, args.dimension, steps=args.steps, span=args.span
+        ),
     )
 
 
 def decode(args: Namespace) -> None:
     try:
-        latents = np.load(args.latents)
-    except (ValueError, EOFError) as error:
+        latents = np.array(np.load(args.latents, mmap_mode="r"))  # mapped first: a damaged header may claim any size
+    except (ValueError, EOFError, zipfile.BadZipFile, tokenize.TokenError) as error:
         raise InputError(
             f"{args.latents} is not a NumPy array of numbers. Make it with `textvae embed --out FILE.npy`."
         ) from error
-    _write(args, lambda: TextVAE.from_pretrained(args.model).decode(latents, num_beams=args.num_beams))
+    _write(args, lambda: TextVAE.from_pretrained(args.model, args.device).decode(latents, num_beams=args.num_beams))

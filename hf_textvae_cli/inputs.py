@@ -1,5 +1,6 @@
 """The INPUT arguments of a command, as rows: typed texts, data files, images and folders of them."""
 
+import io
 import os
 import re
 import sys
@@ -17,6 +18,8 @@ from hf_textvae.data.table import read_table
 from hf_textvae.progress import say
 
 HUB_PREFIX = "hf://datasets/"
+PATH_LIKE = re.compile(r"\w{2}[/\\][\w.-]{3}|[\w)]\.[A-Za-z][A-Za-z0-9]{1,7}$")  # a folder, or a file's ending
+OTHER_SUFFIXES = (".xlsx", ".xls", ".ods", ".docx", ".pdf", ".npy", ".npz", ".zip", ".gz")
 
 
 @dataclass
@@ -24,6 +27,10 @@ class Item:
     value: str  # a text, or an image's path
     fields: dict[str, Any]  # the user's row, which the output keeps
     place: str
+
+    def characters(self) -> int:
+        """Roughly, with its row."""
+        return len(self.value) + 16 * len(self.fields)
 
 
 @dataclass
@@ -38,17 +45,31 @@ def _joined(parts: list[Inputs]) -> Inputs:
     return Inputs(sum(part.count for part in parts), columns, chain.from_iterable(part.items for part in parts))
 
 
-def text_inputs(arguments: list[str], options: ReadOptions, usual_columns: dict[str, str], as_sources: bool) -> Inputs:
+def text_inputs(
+    arguments: list[str], options: ReadOptions, usual_columns: dict[str, str], as_sources: bool, by_position: bool
+) -> Inputs:
+    """`by_position` says that nothing but their order will match the results to the inputs."""
     parts = []
     for number, argument in enumerate(arguments, 1):
         data: Any = argument.removeprefix(HUB_PREFIX)
         if argument == "-":
-            data = [line.lstrip("\ufeff") for line in sys.stdin if line.strip()]
+            data = _standard_input(options.encoding)
         elif not _names_data(argument, alone=len(arguments) == 1):
             parts.append(Inputs(1, ["text"], iter([Item(argument, {"text": argument}, f"Input {number}")])))
             continue
-        parts.append(_table_inputs(data, options, usual_columns, as_sources))
+        parts.append(_table_inputs(data, options, usual_columns, as_sources, by_position))
     return _joined(parts)
+
+
+def _standard_input(encoding: str) -> Any:
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        try:
+            sys.stdin.reconfigure(encoding=encoding, errors="surrogateescape", newline=None)
+        except LookupError as error:
+            raise InputError(f"There is no encoding called {encoding!r}.") from error
+        except io.UnsupportedOperation as error:
+            raise InputError("Standard input can be read only once. Give - only once.") from error
+    return sys.stdin
 
 
 def _names_data(argument: str, alone: bool) -> bool:
@@ -60,7 +81,7 @@ def _names_data(argument: str, alone: bool) -> bool:
         return True
     if os.path.isdir(argument):
         return alone or os.sep in argument
-    if one_word and re.search(r"\w{2}/[\w.-]{3}", argument):
+    if (one_word and PATH_LIKE.search(argument)) or _ends_like_a_data_file(argument):
         raise InputError(
             f"There is no file or folder {argument!r}. Name a data set on the Hub as {HUB_PREFIX}owner/name; "
             "if it is a text, give it on standard input."
@@ -68,13 +89,21 @@ def _names_data(argument: str, alone: bool) -> bool:
     return False
 
 
-def _table_inputs(data: Any, options: ReadOptions, usual_columns: dict[str, str], as_sources: bool) -> Inputs:
+def _ends_like_a_data_file(argument: str) -> bool:
+    """Give or take the order of its letters."""
+    suffix = re.search(r"\w(\.\w+)$", argument.lower()[-20:])
+    return bool(suffix and sorted(suffix[1]) in map(sorted, [*READERS, *OTHER_SUFFIXES]))
+
+
+def _table_inputs(
+    data: Any, options: ReadOptions, usual_columns: dict[str, str], as_sources: bool, by_position: bool = False
+) -> Inputs:
     usual = {name: column for name, column in usual_columns.items() if name != "label_column"}
     table = read_table(data, options, "test", sources_only=as_sources, keep_rows=True, usual_columns=usual)
     if table.has_images:
         raise InputError(f"This model reads text, not images, and {table.name} holds images.")
     if not options.skip_bad:
-        table.require_every_row()
+        table.require_every_row(by_position)
     if table.skipped:
         say(f"Skipped in {table.name}: {table.skipped_note()}.")
     rows = zip(table.values("text"), table.row_fields(), table.values("line"), strict=True)

@@ -5,6 +5,8 @@ import gc
 import importlib
 import io
 import os
+import re
+import signal
 import sys
 import time
 import warnings
@@ -14,7 +16,7 @@ from .parser import build_parser
 
 RECIPE = "recipe_"
 ARRAY_COMMANDS = ("embed", "decode", "reconstruct", "evaluate", "report")
-READING = ("text_column", "source_column", "label_column", "no_header", "encoding", "skip_bad")
+READING = ("text_column", "source_column", "label_column", "no_header", "encoding", "skip_bad", "redact")
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -54,12 +56,20 @@ def run() -> NoReturn:
     # By default torch's threads spin while they wait for each other, and if another program has one of the cores,
     # training all but stops. This must be set before torch is imported.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    for stream, errors in ((sys.stdin, "surrogateescape"), (sys.stdout, "backslashreplace")):  # UTF-8 in any locale
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors=errors)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # UTF-8 in any locale, and a CSV's line ends not doubled on Windows
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    for name in ("SIGTERM", "SIGHUP"):  # their default would skip every clean-up; nohup has asked to ignore the second
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), _interrupt)
     status = main()
     gc.freeze()  # or the interpreter spends most of a second collecting torch's objects on the way out
     sys.exit(status)
+
+
+def _interrupt(number: int, _: Any) -> NoReturn:
+    stop = KeyboardInterrupt()
+    stop.signal_number = number  # type: ignore[attr-defined]
+    raise stop
 
 
 def _dispatch(args: argparse.Namespace) -> int:
@@ -90,4 +100,11 @@ def _dispatch(args: argparse.Namespace) -> int:
         raise
     except (InputError, OSError) as error:
         complain(error, prefix="textvae")
+        return 2
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError) and not re.search("out of memory|can't allocate memory", str(error)):
+            raise
+        complain(
+            "There is not enough memory. Ask for less, or for a smaller model or --batch-tokens.", prefix="textvae"
+        )
         return 2

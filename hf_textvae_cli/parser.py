@@ -5,6 +5,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 DATA = "a .txt, .csv, .tsv, .jsonl, .json or .parquet file (gzipped or not), a folder of splits or images, or a Hub id"
+DEVICE = "cpu, cuda, cuda:N or mps (default: cuda if present, else cpu)"
+RESUME = "continue the run in DIR, or start it; repeat the same command until it is done"
+REDACT = "replace e-mail addresses, telephone numbers and card numbers with <email>, <phone> and <card>"
 MORE_TRAINING_OPTIONS = (
     "Size, vocabulary, rate and regularisation follow from the data and the budget. "
     "Any recipe option can be given as a flag too, such as --mixer lstm, --tokenizer words, --latent-size 16, "
@@ -32,13 +35,17 @@ def build_parser() -> Parser:
     return parser
 
 
-def _command(commands: Any, name: str, module: str, summary: str, model: bool = True, **more: Any) -> Parser:
+def _command(
+    commands: Any, name: str, module: str, summary: str, model: bool = True, device: bool = True, **more: Any
+) -> Parser:
     parser: Parser = commands.add_parser(
         name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False, **more
     )
     parser.set_defaults(module=module, parser=parser)
     if model:
         parser.add_argument("model", metavar="MODEL", help="a model folder or a Hub id")
+    if device:
+        parser.add_argument("--device", metavar="D", help=DEVICE)
     parser.add_argument("--quiet", action="store_true", help="show no progress")
     return parser
 
@@ -78,7 +85,9 @@ def _add_training(commands: Any) -> None:
     demo.add_argument("--minutes", metavar="M", help="the time to take (default: 2)")
     demo.add_argument("--overwrite", action="store_true", help="replace an earlier run in DIR")
 
-    check = _command(commands, "check", "checking", "show how a file is read, before any training", model=False)
+    check = _command(
+        commands, "check", "checking", "show how a file is read, before any training", model=False, device=False
+    )
     check.add_argument("data", metavar="DATA", help=DATA)
     check.add_argument("--task", choices=("vae", "caption", "lm"), default="vae")
     check.add_argument("--max-length", type=int, default=512, metavar="TOKENS", help="as for training (default: 512)")
@@ -112,9 +121,10 @@ def _add_training(commands: Any) -> None:
     train.add_argument("--license", metavar="ID", help="for the model card, such as mit")
     train.add_argument("--language", metavar="CODE", help="for the model card, such as en")
     train.add_argument("--seed", metavar="N")
-    train.add_argument("--resume", action="store_true", help="continue the interrupted run in DIR")
+    train.add_argument("--resume", action="store_true", help=RESUME)
     train.add_argument("--overwrite", action="store_true", help="replace the run in DIR once the new one is done")
     _add_reading(train, "text", "source", "label")
+    train.add_argument("--redact", action="store_true", default=None, help=REDACT)
 
     fit = _command(commands, "fit-attribute", "training", "learn an attribute for `edit`, and save it with the model")
     fit.add_argument("data", metavar="DATA", help=DATA)
@@ -144,12 +154,16 @@ def _add_judging(commands: Any) -> None:
             "--baselines", action="store_true", help="add a 5-gram model, and with labels LSA and word2vec"
         )
         parser.add_argument("--baseline-data", metavar="DATA", help="the model's training data, if it has moved")
+        parser.add_argument(
+            "--keep-training-texts", action="store_true", help="also score texts that the model was trained on"
+        )
         parser.add_argument("--seed", type=int, default=0, metavar="N")
         _add_reading(parser, "text", "source", "label", skip_bad=False)
 
     push = _command(commands, "push", "judging", "publish a model on the Hugging Face Hub")
     push.add_argument("repo", metavar="REPO", help="owner/name")
     push.add_argument("--public", action="store_true", help="make a public repository, or write to one")
+    push.add_argument("--allow-leaks", action="store_true", help="make it public though it may give away training text")
     push.add_argument("--revision", metavar="BRANCH")
     push.add_argument("--tag", help="tag the commit, as in v1.0")
     push.add_argument("--dry-run", action="store_true", help="list what would be sent, and send nothing")
@@ -233,7 +247,7 @@ def _add_baselines(commands: Any) -> None:
     kinds = kinds.add_subparsers(dest="baseline", metavar="KIND", required=True)
 
     def kind(name: str, summary: str, options: dict[str, dict[str, Any]], data: str = DATA) -> None:
-        parser = _command(kinds, name, "baselines", summary, model=False)
+        parser = _command(kinds, name, "baselines", summary, model=False, device=False)
         parser.add_argument("data", metavar="DATA", help=data)
         parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the model")
         options = options | {"seed": count()}
@@ -253,6 +267,7 @@ def _add_baselines(commands: Any) -> None:
         "validation": {"metavar": "DATA", "help": "held-out data (default: the validation split, or a part of DATA)"},
         "license": {"metavar": "ID", "help": "for the model card"},
         "language": {"metavar": "CODE", "help": "for the model card"},
+        "redact": {"action": "store_true", "help": REDACT},
     }
     kind("ngram", "count a Kneser-Ney language model", ngram)
     size = count("numbers in a vector (default: 128)")
@@ -278,16 +293,19 @@ def _add_baselines(commands: Any) -> None:
         "learning-rate": {"metavar": "RATE", "help": "of the biases (default: 0.01)"},
         "muon-learning-rate": {"metavar": "RATE", "help": "of the matrices (default: 0.03)"},
         "weight-decay": {"metavar": "SHARE", "help": "(default: 0.01)"},
-        "resume": {"action": "store_true", "help": "continue the interrupted run in DIR"},
+        "device": {"metavar": "D", "help": DEVICE},
+        "resume": {"action": "store_true", "help": RESUME},
     }
     arrays = "a .npy file of [rows, ...], or a .npz file with x_train and perhaps y_train"
     kind("autoencoder", "train a dense autoencoder for arrays, beside PCA", autoencoder, arrays)
 
 
 def _add_word_commands(commands: Any) -> None:
-    neighbours = _command(commands, "neighbours", "baselines", "list the words nearest to a word")
+    neighbours = _command(commands, "neighbours", "baselines", "list the words nearest to a word", device=False)
     neighbours.add_argument("word", metavar="WORD")
-    analogy = _command(commands, "word-analogy", "baselines", "complete: one word is to another as a third is to what")
+    analogy = _command(
+        commands, "word-analogy", "baselines", "complete: one word is to another as a third is to what", device=False
+    )
     analogy.add_argument("words", nargs="*", metavar="WORD")
     analogy.add_argument("--questions", metavar="FILE", help="instead, score a file of four words a line")
     analogy.add_argument(

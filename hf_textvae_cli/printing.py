@@ -12,6 +12,14 @@ def _print_rows(rows: list[tuple[str, str]]) -> None:
         print(f"  {label:<{width}}  {value}")
 
 
+def print_saved(result: Any) -> bool:
+    """Of a `TrainingResult`. Returns whether there are figures to follow."""
+    if result.is_main_process:
+        report = f" and a report in {result.report}" if result.report.exists() else ""
+        print(f"Saved the model in {result.out}{report}." + " On held-out data:\n" * bool(result.figures))
+    return bool(result.figures)
+
+
 def print_array_figures(figures: dict[str, Any]) -> None:
     _print_rows(array_rows(figures))
     print(f"\n{figures['comparison']}")

@@ -12,9 +12,9 @@ import numpy as np
 from hf_textvae import Captioner, InputError, TextVAE
 from hf_textvae.api.base import TrainedModel
 from hf_textvae.data.columns import ReadOptions
-from hf_textvae.data.tokens import chunked
+from hf_textvae.data.tokens import chunked_texts
 from hf_textvae.data.writing import FORMATS, output_format, write_array, write_rows
-from hf_textvae.inference.decoding import seeded
+from hf_textvae.inference.decoding import generator_for
 from hf_textvae.inference.loading import WORD_VECTORS
 from hf_textvae.modeling.errors import BadItem
 from hf_textvae.progress import Progress, quietly, say
@@ -24,19 +24,19 @@ from .inputs import Inputs, Item, image_inputs, text_inputs
 Results = list[list[dict[str, Any]]]  # for each input, any number of output rows
 
 
-def _inputs(args: Namespace, model: Any) -> Inputs:
+def _inputs(args: Namespace, model: Any, by_position: bool) -> Inputs:
     options, config = ReadOptions(**args.reading), model.model.config if isinstance(model, TrainedModel) else None
     if getattr(config, "reads_images", False):
         return image_inputs(args.inputs, options)
     columns = (getattr(config, "training_summary", None) or {}).get("columns", {})
-    return text_inputs(args.inputs, options, columns, as_sources=isinstance(model, Captioner))
+    return text_inputs(args.inputs, options, columns, isinstance(model, Captioner), by_position)
 
 
 def _in_chunks(
     args: Namespace, inputs: Inputs, work: Callable[[list[str]], Any], size: int
 ) -> Iterator[tuple[list[Item], Any]]:
-    with Progress(args.command.capitalize(), inputs.count) as progress, seeded(getattr(args, "seed", None)):
-        for items in chunked(inputs.items, size):
+    with Progress(args.command.capitalize(), inputs.count) as progress:
+        for items in chunked_texts(inputs.items, size, Item.characters):
             try:
                 yield items, work([item.value for item in items])
             except BadItem as error:
@@ -54,11 +54,11 @@ def _answer(
 ) -> None:
     """`plain` are the columns printed without --out; `input` among them stands for the input itself."""
     kind = output_format(args.out, args.format)
-    inputs = _inputs(args, model)
-    names = {}
+    inputs = _inputs(args, model, by_position=kind == "txt" and "input" not in plain)
+    names, taken = {}, set(inputs.columns)
     for name in columns:
         names[name] = name
-        while names[name] in inputs.columns:  # never over a column of the user's
+        while names[name] in taken:  # never over a column of the user's
             names[name] = f"textvae_{names[name]}"
 
     def rows() -> Iterator[dict[str, Any]]:
@@ -84,10 +84,10 @@ def embed(args: Namespace) -> None:
         embedder = WordVectors.from_pretrained(args.model)
         size = embedder.vectors.shape[1]
     else:
-        embedder = TextVAE.from_pretrained(args.model)
+        embedder = TextVAE.from_pretrained(args.model, args.device)
         size = embedder.model.config.latent_size
     if kind == "npy":
-        inputs = _inputs(args, embedder)
+        inputs = _inputs(args, embedder, by_position=True)
         write_array(
             (latents for _, latents in _in_chunks(args, inputs, embedder.embed, 8192)),
             (inputs.count, size),
@@ -105,7 +105,7 @@ def embed(args: Namespace) -> None:
 
 
 def reconstruct(args: Namespace) -> None:
-    vae = TextVAE.from_pretrained(args.model)
+    vae = TextVAE.from_pretrained(args.model, args.device)
 
     def work(texts: list[str]) -> Results:
         return [[{"reconstruction": text}] for text in vae.reconstruct(texts, num_beams=args.num_beams)]
@@ -114,20 +114,23 @@ def reconstruct(args: Namespace) -> None:
 
 
 def augment(args: Namespace) -> None:
-    vae = TextVAE.from_pretrained(args.model)
+    vae = TextVAE.from_pretrained(args.model, args.device)
+
+    generator = generator_for(args.seed)  # one for all chunks
 
     def work(texts: list[str]) -> Results:
-        found = vae.augment(texts, args.n, args.strength)
+        found = vae.augment(texts, args.n, args.strength, generator)
         return [
             [{"augmented": text, "distance": round(distance, 3)} for text, distance in neighbours]
             for neighbours in found
         ]
 
-    _answer(args, vae, work, ["augmented", "distance"], ["distance", "augmented"])
+    is_shown = args.out is None and sys.stdout.isatty()  # a file of plain lines holds only texts, to train on
+    _answer(args, vae, work, ["augmented", "distance"], ["distance", "augmented"] if is_shown else ["augmented"])
 
 
 def edit(args: Namespace) -> None:
-    vae = TextVAE.from_pretrained(args.model)
+    vae = TextVAE.from_pretrained(args.model, args.device)
     options = {"to": args.to} | ({} if args.confidence is None else {"confidence": args.confidence})
     totals = np.zeros(3)
 
@@ -147,7 +150,7 @@ def edit(args: Namespace) -> None:
 
 
 def score(args: Namespace) -> None:
-    vae = TextVAE.from_pretrained(args.model)
+    vae = TextVAE.from_pretrained(args.model, args.device)
     _answer(
         args,
         vae,
@@ -159,7 +162,7 @@ def score(args: Namespace) -> None:
 
 
 def outliers(args: Namespace) -> None:
-    vae = TextVAE.from_pretrained(args.model)
+    vae = TextVAE.from_pretrained(args.model, args.device)
     totals = np.zeros(2, int)
 
     def work(texts: list[str]) -> Results:
@@ -183,12 +186,13 @@ def outliers(args: Namespace) -> None:
 
 
 def caption(args: Namespace) -> None:
-    captioner = Captioner.from_pretrained(args.model)
+    captioner = Captioner.from_pretrained(args.model, args.device)
     search = {"num_beams": args.num_beams, "length_penalty": args.length_penalty}
+    sampling = {"temperature": args.temperature, "seed": generator_for(args.seed)}
 
     def work(sources: list[str]) -> Results:
         if args.n_best is None:
-            return [[{"caption": text}] for text in captioner.caption(sources, temperature=args.temperature, **search)]
+            return [[{"caption": text}] for text in captioner.caption(sources, **sampling, **search)]
         return [
             [{"caption": found.text, "score": round(found.score, 4)} for found in own]
             for own in captioner.n_best(sources, args.n_best, **search)

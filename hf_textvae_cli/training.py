@@ -1,22 +1,24 @@
 """The commands that make or change a model: `train`, `demo` and `fit-attribute`."""
 
-import os
 import shlex
-import tempfile
 from argparse import Namespace
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import hf_textvae
 from hf_textvae import InputError, TextVAE
 from hf_textvae.data import grammar
-from hf_textvae.data.holdout import sample_rows
 from hf_textvae.data.writing import write_rows
-from hf_textvae.progress import printable
+from hf_textvae.inference.attributes import Attribute, balanced_rows
+from hf_textvae.modeling.folders import replacing_files
+from hf_textvae.modeling.provenance import Provenance
+from hf_textvae.progress import printable, say
 
-from .printing import print_figures
+from .printing import print_figures, print_saved
 
 OPTIONS = (
     "task",
@@ -33,6 +35,7 @@ OPTIONS = (
     "license",
     "language",
     "seed",
+    "device",
     "validation",
     "config",
     "resume",
@@ -49,8 +52,7 @@ def train(args: Namespace) -> None:
         raise InputError(f"There is no option --{name}.")
     options = {name: getattr(args, name) for name in OPTIONS} | args.reading | args.more
     result = hf_textvae.train(args.data, args.out, **options)
-    if result.figures:
-        print(f"Saved the model in {result.out} and a report in {result.report}. On held-out texts:\n")
+    if print_saved(result):
         print_figures(result.figures, args.out, args.data, args.reading)
 
 
@@ -58,14 +60,14 @@ def demo(args: Namespace) -> None:
     names = (Path("runs", "demo" if number == 1 else f"demo-{number}") for number in count(1))
     out = args.out or next(name for name in names if args.overwrite or not name.exists())
     reviews = [asdict(review) for review in grammar.generate(DEMO_TEXTS)]
-    options = DEMO_RECIPE | {"minutes": args.minutes or DEMO_RECIPE["minutes"]}
+    options = DEMO_RECIPE | {"minutes": args.minutes or DEMO_RECIPE["minutes"], "device": args.device}
     try:
         result = hf_textvae.train(reviews, out, overwrite=args.overwrite, started=args.started, **options)
     except KeyboardInterrupt:
         raise KeyboardInterrupt from None  # without the advice to resume, which the demo cannot
     corpus = result.report.with_name("reviews.jsonl")
     write_rows(reviews, [], [], "jsonl", corpus, overwrite=True)
-    vae = TextVAE.from_pretrained(out)
+    vae = TextVAE.from_pretrained(out, args.device)
     seen = {review["text"] for review in reviews}
     fresh = [review for review in grammar.generate(200, seed=1) if review.text not in seen]
     unseen = [review.text for review in fresh]
@@ -84,30 +86,32 @@ def demo(args: Namespace) -> None:
     print(f"The corpus is synthetic: reviews drawn from a built-in grammar. It is in {corpus}.")
     for title, lines in sections.items():
         print("\n  ".join([f"\n{title}", *map(printable, lines)]))
-    print(f"\nSaved the model in {result.out} and a report in {result.report}. On held-out texts:\n")
-    print_figures(result.figures, str(out))
+    print()
+    if print_saved(result):
+        print_figures(result.figures, str(out))
 
 
 def fit_attribute(args: Namespace) -> None:
-    if not Path(args.model).is_dir():
+    if not Path(args.model).expanduser().is_dir():
         raise InputError(f"The attribute is saved with the model, so {args.model} must be a local folder.")
-    vae = TextVAE.from_pretrained(args.model)
+    vae = TextVAE.from_pretrained(args.model, args.device)
     table = vae.read(args.data, "train", **args.reading)
     if table.label_column is None:
         raise InputError(f"Name the classes with --label-column, one of: {', '.join(map(repr, table.columns))}.")
     name = args.name or table.label_column
-    if name in vae.attributes and not args.overwrite:
-        raise InputError(f"The model has an attribute {name!r} already. Pass --overwrite, or another --name.")
-    rows = sample_rows(len(table), MOST_LABELLED)
-    labelled = [
-        (text, label)
-        for text, label in zip(table.values("text", rows), table.values("label", rows), strict=True)
-        if label
-    ]
-    report = vae.fit_attribute(name, [text for text, _ in labelled], [label for _, label in labelled])
-    with tempfile.TemporaryDirectory(dir=args.model) as stage:  # the config is replaced whole or not at all
-        vae.model.config.save_pretrained(stage)
-        os.replace(Path(stage, "config.json"), Path(args.model, "config.json"))
+    _check_name_is_free(vae, name, args.overwrite)
+    labels = np.array(table.labels())
+    if unlabelled := (labels == "").sum():
+        say(f"{unlabelled:,} texts have no label under {table.label_column!r}, and are left out.")
+    rows = balanced_rows(labels, MOST_LABELLED)
+    report = vae.fit_attribute(name, list(table.values("text", rows)), labels[rows].tolist())
+    with replacing_files(args.model) as stage:
+        saved = TextVAE.from_pretrained(args.model, "cpu")  # again, since another command may have written meanwhile
+        if Provenance.of(saved.model.config).results != Provenance.of(vae.model.config).results:
+            raise InputError(f"The model in {args.model} was replaced while the attribute was fitted. Fit it again.")
+        _check_name_is_free(saved, name, args.overwrite)
+        Attribute.of(vae.model, name).store(saved.model)
+        saved.model.config.save_pretrained(stage)
     command = ["textvae", "edit", args.model, "TEXT", f"--attribute={name}", f"--to={vae.attributes[name][-1]}"]
     print(
         printable(f"Saved {name!r} ({', '.join(vae.attributes[name])}), fitted on {report['fitted_texts']:,} texts."),
@@ -117,3 +121,8 @@ def fit_attribute(args: Namespace) -> None:
         printable(f"Try next: {shlex.join(command)}"),
         sep="\n",
     )
+
+
+def _check_name_is_free(vae: TextVAE, name: str, overwrite: bool) -> None:
+    if name in vae.attributes and not overwrite:
+        raise InputError(f"The model has an attribute {name!r} already. Pass --overwrite, or another --name.")

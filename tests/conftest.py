@@ -19,6 +19,10 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)  # tiny models gain nothing from more, and crawl with them on a busy machine
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", help="run tests/devices on this real device, and not on the pretend one")
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

@@ -62,6 +62,8 @@ class Handler(BaseHTTPRequestHandler):
         if path == "/api/whoami-v2":
             return self.reply({"name": "me"})
         if path == "/api/validate-yaml":
+            if re.search("^license: .*[A-Z ]", json.loads(body)["content"], re.MULTILINE):
+                return self.reply({"errors": [{"message": '"license" must be one of [mit, ...]'}]}, 400)
             return self.reply({})
         if path == "/api/repos/create":
             asked = json.loads(body)

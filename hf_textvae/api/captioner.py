@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import torch
 
 from ..data.tokens import Examples, Sources
-from ..inference.decoding import Candidate, check_count, decode_sources, search_options, seeded
+from ..inference.decoding import MAX_BEAMS, Candidate, check_count, decode_sources, generator_for, search_options
 from ..inference.images import prepare_images
 from ..inference.inputs import as_sources, as_texts, tokenized, tokenized_sources
 from ..inference.scoring import text_losses
@@ -26,22 +27,27 @@ class Captioner(TrainedModel):
         num_beams: int | None = None,
         length_penalty: float | None = None,
         temperature: float = 0.0,
-        seed: int | None = None,
+        seed: int | torch.Generator | None = None,
         max_new_tokens: int | None = None,
     ) -> list[str]:
         """One text for each input: by five beams, or by sampling if given a temperature."""
         beams = (
             num_beams if num_beams is not None else 1 if temperature else self.model.generation_config.num_beams or 1
         )
-        options = search_options(beams, temperature, length_penalty=length_penalty, max_new_tokens=max_new_tokens)
-        with seeded(seed):
-            return [candidates[0].text for candidates in self._write(inputs, options)]
+        options = search_options(
+            beams,
+            temperature,
+            length_penalty=length_penalty,
+            max_new_tokens=max_new_tokens,
+            generator=generator_for(seed),
+        )
+        return [candidates[0].text for candidates in self._write(inputs, options)]
 
     def n_best(
         self, inputs: Any, n: int = 5, *, num_beams: int | None = None, length_penalty: float | None = None
     ) -> list[list[Candidate]]:
         """For each input, the `n` best texts that beam search finds, with their scores."""
-        check_count("n", n)
+        check_count("n", n, most=MAX_BEAMS)
         beams = max(n, 5) if num_beams is None else num_beams
         check_count("num_beams", beams, least=max(n, 2))
         return list(self._write(inputs, search_options(beams, length_penalty=length_penalty, num_return_sequences=n)))

@@ -29,7 +29,7 @@ def train(
     """Train a model into the folder `out`.
 
     `data` is a list, a pandas frame, a `Dataset`, a path or a Hub id. `options` are those of `textvae train`, such as
-    `minutes`, `rate` and `task`; they override the recipe `config`. The budget counts from `started`, a reading of
+    `minutes`, `task` and `device`; they override the recipe `config`. The budget counts from `started`, a reading of
     `time.monotonic()`, or else from now.
     """
     from ..training.run import run_training  # slow to import, and not needed to use a model
@@ -50,6 +50,8 @@ def load(name: str | os.PathLike[str], device: Any = None, **hub: Any) -> Any:
     )
 
 
-def evaluate(model: str | os.PathLike[str] | TrainedModel | Autoencoder, data: Any, **options: Any) -> dict[str, Any]:
-    """Figures and a verdict; see `TrainedModel.evaluate`."""
-    return (load(model) if isinstance(model, str | os.PathLike) else model).evaluate(data, **options)
+def evaluate(
+    model: str | os.PathLike[str] | TrainedModel | Autoencoder, data: Any, *, device: Any = None, **options: Any
+) -> dict[str, Any]:
+    """Figures and a verdict; see `TrainedModel.evaluate`. `device` is for a model that is given by name."""
+    return (load(model, device) if isinstance(model, str | os.PathLike) else model).evaluate(data, **options)

@@ -8,12 +8,20 @@ import numpy as np
 import torch
 
 from ..data.columns import ReadOptions
-from ..data.table import as_label, read_table
+from ..data.labels import as_label, class_names
+from ..data.table import read_table
 from ..data.tokens import Examples
 from ..evaluation.verdict import COLLAPSED_GAIN
 from ..inference import augmenting, editing
-from ..inference.attributes import Attribute
-from ..inference.decoding import check_count, decode_latents, room_to_rewrite, search_options, seeded
+from ..inference.attributes import Attribute, check_labels
+from ..inference.decoding import (
+    MAX_SAMPLES,
+    check_count,
+    decode_latents,
+    generator_for,
+    room_to_rewrite,
+    search_options,
+)
 from ..inference.geometry import path_between
 from ..inference.inputs import as_list, as_texts, vae_examples
 from ..inference.outliers import FEWEST_TEXTS, Calibration, Outlier, calibrate, costs, surprising_words
@@ -41,9 +49,8 @@ class TextVAE(LanguageModel):
         max_new_tokens: int | None = None,
     ) -> list[str]:
         """One text for each latent: greedy, unless given beams or a temperature."""
-        options = search_options(num_beams, temperature, max_new_tokens=max_new_tokens)
-        with seeded(seed):
-            return decode_latents(self.model, self.processor, self.model.as_latents(latents), options)
+        options = search_options(num_beams, temperature, max_new_tokens=max_new_tokens, generator=generator_for(seed))
+        return decode_latents(self.model, self.processor, self.model.as_latents(latents), options)
 
     def reconstruct(self, texts: Any, *, num_beams: int = 1) -> list[str]:
         """Each text, decoded from its own embedding."""
@@ -67,12 +74,11 @@ class TextVAE(LanguageModel):
         """New texts from the fitted prior; with `label`, only ones that have that value of the attribute."""
         if label is None and attribute is None:
             return super().sample(n, seed=seed, temperature=temperature)
-        check_count("n", n, least=0)
-        options = {"num_beams": 1} if temperature is None else search_options(1, temperature)
-        with seeded(seed):
-            return editing.sample_with_value(
-                self.model, self.processor, Attribute.of(self.model, attribute), label, n, options
-            )
+        check_count("n", n, least=0, most=MAX_SAMPLES)
+        options: dict[str, Any] = {"num_beams": 1} if temperature is None else search_options(1, temperature)
+        known = Attribute.of(self.model, attribute)
+        options["generator"] = generator_for(seed)
+        return editing.sample_with_value(self.model, self.processor, known, as_label(label), n, options)
 
     def interpolate(self, a: str, b: str, steps: int = 7, *, spherical: bool = True, num_beams: int = 1) -> list[str]:
         """`steps` texts from the reconstruction of `a` to that of `b`."""
@@ -95,16 +101,15 @@ class TextVAE(LanguageModel):
         return self.decode(latents)
 
     def augment(
-        self, texts: Any, n: int = 5, strength: float = 0.5, seed: int | None = None
+        self, texts: Any, n: int = 5, strength: float = 0.5, seed: int | torch.Generator | None = None
     ) -> list[list[augmenting.Neighbour]]:
         """For each text, `n` different texts near it, each with its distance. Their meaning can drift."""
-        check_count("n", n)
+        check_count("n", n, most=augmenting.MAX_NEIGHBOURS)
         if not 0 < strength <= 10:
             raise InputError(
                 f"strength is {strength}; give a number above 0 and up to 10. At 1 the noise is as wide as the prior."
             )
-        with seeded(seed):
-            found = augmenting.augment(self.model, self.processor, *self._prepare(texts), n, strength)
+        found = augmenting.augment(self.model, self.processor, *self._prepare(texts), n, strength, generator_for(seed))
         if any(len(neighbours) < n for neighbours in found):
             warnings.warn(
                 f"Some texts have fewer than {n} different neighbours. A higher strength finds more.", stacklevel=2
@@ -114,19 +119,25 @@ class TextVAE(LanguageModel):
     @property
     def attributes(self) -> dict[str, list[str]]:
         """The fitted attributes and their values."""
+        self.model.drop_stale_results()
         return {name: attribute["values"] for name, attribute in (self.model.config.attributes or {}).items()}
 
     def fit_attribute(self, name: str, texts: Any, labels: Any) -> dict[str, Any]:
         """Learn a named attribute, and return how editing it went on held-out texts. `save_pretrained` keeps it."""
+        self.model.drop_stale_results()
         strings, examples = self._prepare(texts)
-        values = [as_label(label) for label in as_list(labels, "a label")]
+        spellings = [as_label(label) for label in as_list(labels, "a label")]
+        values = list(map(class_names(spellings).__getitem__, spellings))
         if len(values) != len(strings):
             raise InputError(f"Got {len(values)} labels for {len(strings)} texts; give one for each.")
         if "" in values:
             raise InputError(
                 f"The label at position {values.index('')} is missing. Give it one, or leave its text out."
             )
-        return editing.fit_attribute(self.model, self.processor, name, strings, examples, np.array(values))
+        check_labels(name, values)
+        means = posteriors(self.model, examples).mean
+        self.model.vouch_for_weights()
+        return editing.fit_attribute(self.model, self.processor, name, strings, means, np.array(values))
 
     def edit(
         self, texts: Any, attribute: str | None = None, *, to: Any, confidence: float = editing.CONFIDENCE
@@ -169,12 +180,16 @@ class TextVAE(LanguageModel):
         ]
 
     def calibrate(self, texts: Any) -> None:
-        """Set what `score` and `outliers` count as ordinary, from texts that the model was not trained on."""
-        strings, examples = self._prepare(texts)
+        """Set what `score` and `outliers` count as ordinary, leaving out any that the model was trained on."""
+        given = self._strings(texts)
+        seen = self.training_hashes().contain(given)
+        strings, examples = self._prepare([text for text, is_seen in zip(given, seen, strict=True) if not is_seen])
         if len(strings) < FEWEST_TEXTS:
             raise InputError(
-                f"Calibration needs at least {FEWEST_TEXTS} texts; got {len(strings)}. A thousand is good."
+                f"Calibration needs at least {FEWEST_TEXTS} texts that the model was not trained on; "
+                f"got {len(strings)}. A thousand is good."
             )
+        self.model.vouch_for_weights()
         calibrate(self.model, examples, strings)
 
     def _strings(self, texts: Any) -> list[str]:
@@ -184,9 +199,14 @@ class TextVAE(LanguageModel):
             texts = table.values("text")
         return as_texts(texts)
 
+    def _was_found_collapsed(self) -> bool:
+        held_out = (self.model.config.training_summary or {}).get("held_out", {})
+        return bool(held_out.get("latent_gain", COLLAPSED_GAIN) < COLLAPSED_GAIN)
+
     def _prepare(self, texts: Any) -> tuple[list[str], Examples]:
-        gain = (self.model.config.training_summary or {}).get("held_out", {}).get("latent_gain", COLLAPSED_GAIN)
-        if gain < COLLAPSED_GAIN:
+        if self._was_found_collapsed():
+            self.model.drop_stale_results()
+        if self._was_found_collapsed():
             warnings.warn(
                 "This model is collapsed: its output will not depend on the input. Train it again with --rate.",
                 stacklevel=3,

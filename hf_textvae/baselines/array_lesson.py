@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..evaluation.arrays import apply, with_noise
-from ..inference.decoding import seeded
+from ..inference.devices import seeded
 from ..training.lesson import Lesson
-from ..training.objective import StepTotals, sum_gradients
+from ..training.objective import StepTotals, autocast, sum_gradients
 from ..training.settings import Regimen, Settings
 
 BATCH_ROWS = (64, 1024)
@@ -39,8 +39,8 @@ class ArrayLesson(Lesson):
 
     def accumulate(self, accelerator: Accelerator, groups: list[np.ndarray], progress: float) -> StepTotals:
         def losses(rows: np.ndarray) -> tuple[Tensor, Tensor, Tensor | float]:
-            with accelerator.autocast():
-                output = self.model(self.train[rows].to(accelerator.device))
+            with autocast(accelerator, self.model):
+                output = self.model(self.train[rows].to(self.model.device))
             error = output.squared_error.sum() / self.unit
             if self.model.config.bottleneck == "binary":
                 return error + len(rows) * _redundancy(output.code), error.detach(), 0.0
@@ -51,7 +51,7 @@ class ArrayLesson(Lesson):
         return sum_gradients(accelerator, self.model, groups, len(groups[0]), losses)
 
     def held_out_losses(self) -> tuple[float, float]:
-        with seeded(0):
+        with seeded(0, self.model.device):
             found = apply(
                 self.model, lambda rows: self.model(rows).reconstruction, with_noise(self.model, self.held_out)
             )

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 from ..data.arrays import Arrays, find_arrays, read_arrays
 from ..data.holdout import held_out_mask, sample_rows
 from ..evaluation.arrays import measure_arrays
-from ..inference.decoding import seeded
+from ..inference.devices import seeded
 from ..modeling.errors import InputError
 from ..progress import quietly, say
 from ..publishing.array_report import render_array_report
@@ -20,15 +20,18 @@ from ..training.budget import Budget
 from ..training.conduct import (
     TrainingResult,
     claim,
+    finished_result,
     identity_of,
+    resume_clock,
     resume_loop,
     start_accelerator,
     take_up,
     train_to_the_end,
 )
 from ..training.corpus import FEWEST_TEXTS, MOST_HELD_OUT
+from ..training.finishing import FinishingSteps
 from ..training.loop import Loop
-from ..training.run_folder import REPORT, RunFolder, write_history
+from ..training.run_folder import REPORT, RunFolder, write_run_files
 from ..training.settings import BUDGETS, Regimen, Settings
 from .array_lesson import BATCH_ROWS, ArrayLesson
 from .array_start import describe, start_autoencoder
@@ -36,6 +39,7 @@ from .array_start import describe, start_autoencoder
 OPTIONS = (
     *BUDGETS,
     "seed",
+    "device",
     "latent_size",
     "rate",
     "learning_rate",
@@ -67,8 +71,9 @@ def train_autoencoder(
     settings, folder = Settings.limited_to(OPTIONS, options, "vae"), RunFolder(out)
     if "rate" in settings.overrides and kind != "variational":
         raise InputError("--rate needs --kind variational.")
-    accelerator = start_accelerator(settings, folder)
-    budget = Budget(settings, accelerator.device, started)
+    accelerator, device = start_accelerator(settings, folder)
+    budget = Budget(settings, device, started)
+    result = TrainingResult(folder.root, folder.run / REPORT, {}, is_main_process=False)
     with ExitStack() as held, quietly(not accelerator.is_main_process):
         claim(accelerator, folder, resume, overwrite, held)
         train, held_out, from_bytes, fingerprint = _divide(data, settings.seed)
@@ -76,22 +81,27 @@ def train_autoencoder(
         config.from_bytes = from_bytes
         identity = identity_of(settings, fingerprint, accelerator.num_processes)
         identity |= {"--kind": kind, "--binary": binary, "--noise": noise}
-        checkpoint = take_up(folder, identity, budget) if resume else None
+        tensors, saved = take_up(folder, resume)
+        if saved:
+            resume_clock(saved, identity, budget)
+        elif resume and (finished := finished_result(folder, identity, overwrite)):
+            return finished if accelerator.is_main_process else result
         with seeded(settings.seed):
-            model = start_autoencoder(config, train.values).to(accelerator.device)
+            model = start_autoencoder(config, train.values).to(device)
         chosen = _regimen(settings, len(train), config.latent_size)
         loop = Loop(ArrayLesson(settings, chosen, model, train.values, held_out.values), accelerator, budget)
         budget.allow_for(0)
-        if checkpoint:
-            resume_loop(loop, *checkpoint)
+        if saved:
+            resume_loop(loop, tensors, saved)
         sizes = [math.prod(config.shape), *config.hidden_sizes, config.latent_size]
         say(f"Training an autoencoder of sizes {'-'.join(map(str, sizes + sizes[-2::-1]))} on {len(train):,} rows.")
         train_to_the_end(
             loop, folder, identity, {name: value for name, value in asdict(chosen).items() if name in OPTIONS}
         )
-        figures = _close(loop, held_out, folder, kind) if accelerator.is_main_process else {}
+        if accelerator.is_main_process:
+            result = _close(loop, held_out, folder, kind, identity)
         accelerator.wait_for_everyone()
-    return TrainingResult(folder.root, folder.run / REPORT, figures)
+    return result
 
 
 def _divide(data: Any, seed: int) -> tuple[Arrays, Arrays, bool, str]:
@@ -132,19 +142,23 @@ def _regimen(settings: Settings, rows: int, latent_size: int) -> Regimen:
     return Regimen(**usual | {name: value for name, value in settings.overrides.items() if name in names})
 
 
-def _close(loop: Loop, held_out: Arrays, folder: RunFolder, kind: str) -> dict[str, Any]:
-    model, state = loop.lesson.model.eval(), loop.state
+def _close(loop: Loop, held_out: Arrays, folder: RunFolder, kind: str, identity: dict[str, Any]) -> TrainingResult:
+    model, state, steps = loop.lesson.model.eval(), loop.state, FinishingSteps()
     model.load_state_dict(state.best_weights, strict=False)
-    figures = measure_arrays(model, held_out.values)
     model.config.training_summary = {
         "kind": kind,
         "steps": state.step,
         "seed": loop.lesson.settings.seed,
         "cpu_minutes": round(loop.budget.cpu_spent / 60, 1),
-        "held_out": figures,
     }
-    model.save_pretrained(stage := folder.fresh_stage())
-    write_history(stage, state.history)
-    (stage / "run" / REPORT).write_text(render_array_report(model, held_out, figures, state.history), "utf-8")
-    folder.publish()
-    return figures
+    if not folder.written():
+        with folder.publishing(keep_checkpoint=True) as stage:
+            model.save_pretrained(stage)
+    figures, report = {}, None
+    with steps.attempt("evaluating it and drawing its report"):
+        model.config.training_summary["held_out"] = figures = measure_arrays(model, held_out.values)
+        report = render_array_report(model, held_out, figures, state.history)
+    with folder.publishing(keep_checkpoint=bool(steps.failed)) as stage:
+        model.save_pretrained(stage)
+        write_run_files(stage, identity, state.history, report)
+    return TrainingResult(folder.root, folder.run / REPORT, figures, steps.failed)

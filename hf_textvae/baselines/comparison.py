@@ -1,6 +1,5 @@
 """The classics, fitted to a model's own training texts and scored on the texts that it is evaluated on."""
 
-import json
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,13 +10,14 @@ from ..data.holdout import first_copies, hashes, loose_hashes, sample_rows
 from ..data.splits import find_splits
 from ..data.table import Table, read_table
 from ..data.tokens import TokenRows
-from ..evaluation.assess import Material
+from ..evaluation.assess import Material, were_trained_on
 from ..evaluation.latent_use import linear_probe
 from ..evaluation.yardstick import ngram_figures
 from ..inference.loading import task_of
+from ..inference.training_texts import TrainingHashes
 from ..modeling.errors import InputError
 from ..progress import say
-from ..training.run_folder import DATA_ORIGIN, run_file
+from ..training.run_folder import DATA_ORIGIN, read_run_file, run_file
 from .word_fitting import has_gensim, lsa, word2vec
 
 SAME_DATA = 0.95  # the share of a model's training texts that data must hold to be taken for its own
@@ -32,17 +32,19 @@ class TrainingTexts:
 
 
 def find_training_texts(
-    model: Any, given: Any, data: Any, reading: ReadOptions, seen: np.ndarray | None
+    model: Any, given: Any, data: Any, reading: ReadOptions, known: TrainingHashes
 ) -> TrainingTexts:
-    """In `given`, else where the model's run read them, else in `data`. `seen` are their hashes, if known."""
-    origin = json.loads(file.read_text()) if (file := run_file(model, DATA_ORIGIN)) else {}
-    columns = (model.config.training_summary or {}).get("columns", {})
+    """In `given`, else where the model's run read them, else in `data`."""
+    origin = read_run_file(file, dict) if (file := run_file(model, DATA_ORIGIN)) else {}
+    summary = model.config.training_summary or {}
+    columns = summary.get("columns", {})
+    expected = min(len(known), summary.get("training_texts", len(known)))  # less those of a model that it continued
     as_in_the_run = [ReadOptions(**origin["reading"])] if origin else []
     if given is not None:
         candidates = [(given, options) for options in dict.fromkeys([*as_in_the_run, reading])]
     else:
         candidates = [(origin["path"], options) for options in as_in_the_run if origin["path"]]
-        candidates += [(data, reading)] if seen is not None or "train" in (find_splits(data) or {}) else []
+        candidates += [(data, reading)] if len(known) or "train" in (find_splits(data) or {}) else []
     other, problem = None, None
     for source, options in candidates:
         try:
@@ -51,11 +53,11 @@ def find_training_texts(
             problem = error
             continue
         rows = first_copies(hashes(table.values("text")))
-        found = loose_hashes(table.values("text", rows))
-        if seen is not None and np.isin(seen, found).mean() >= SAME_DATA:
-            return TrainingTexts(table, rows[np.isin(found, seen)], True)
+        own = rows[were_trained_on(table, rows, known)]
+        if expected and len(np.unique(loose_hashes(table.values("text", own)))) >= SAME_DATA * expected:
+            return TrainingTexts(table, own, True)
         other = TrainingTexts(table, rows, False)
-    if other is not None and (seen is None or given is not None):
+    if other is not None and (not len(known) or given is not None):
         return other
     if given is not None and problem is not None:
         raise problem

@@ -2,24 +2,24 @@
 
 import math
 import os
+from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from ..data.columns import ReadOptions
-from ..data.holdout import loose_hashes
 from ..data.tokenizer import tokenizer_for
 from ..evaluation.assess import Material, measure, tokenize_table
 from ..evaluation.findings import Effort
 from ..evaluation.kneser_ney import USUAL_ORDER, count_ngrams
 from ..inference.decoding import check_count
 from ..modeling.errors import InputError
+from ..modeling.provenance import Provenance
 from ..training.building import generation_config
 from ..training.closing import judge_run, write_run
 from ..training.conduct import TrainingResult
 from ..training.corpus import read_corpus
+from ..training.finishing import FinishingSteps
 from ..training.preparation import within_limits
-from ..training.run_folder import REPORT, RunFolder
+from ..training.run_folder import RunFolder
 from ..training.settings import Settings
 from ..training.starting import vocabulary_options
 
@@ -59,12 +59,15 @@ def build_ngram(
             "training_texts": len(train),
             "columns": settings.reading.named_columns,
             "no_header": settings.reading.no_header,
+            "redact": settings.reading.redact,
             **{name: getattr(settings, name) for name in ("seed", "license", "language")},
         }
-        seen = np.unique(loose_hashes(corpus.train.values("text")))
-        material = Material.at(corpus.held_out.table, corpus.held_out.rows, held_out)
-        findings = measure(model, tokenizer, material, Effort(drawn_texts=100), seen)
-        judge_run(model, tokenizer, train.texts, material, findings)
-        folder.hide_from_git()
-        write_run(folder, model, tokenizer, corpus, findings, [], seen)
-    return TrainingResult(folder.root, folder.run / REPORT, findings.figures)
+        model.config.provenance = asdict(Provenance(personal_data=corpus.personal_data, data_was_counted=True))
+        trained_on, steps, findings = corpus.training_hashes(), FinishingSteps(can_resume=False), None
+        with steps.attempt("evaluating it"):
+            material = Material.at(corpus.held_out.table, corpus.held_out.rows, held_out)
+            measured = measure(model, tokenizer, material, Effort(drawn_texts=100), trained_on)
+            judge_run(model, tokenizer, train.texts, material, measured)
+            findings = measured
+        identity = {"the command": "baseline ngram"}
+        return write_run(folder, model, tokenizer, corpus, trained_on, findings, [], steps, identity)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..inference.decoding import check_count, check_seed
+from ..inference.decoding import MAX_COUNT, check_count, check_seed
 from ..modeling.errors import InputError
 from ..progress import Progress
 from .word_vectors import WordVectors, words_of
@@ -40,7 +40,7 @@ def word2vec(
         raise InputError(f"algorithm is {algorithm!r}; choose {' or '.join(ALGORITHMS)}.")
     _check_counts(seed, size=size, window=window, epochs=epochs, min_count=min_count)
     if not has_gensim():
-        raise InputError("word2vec needs gensim. Run `pip install gensim`.")
+        raise InputError("word2vec needs gensim. Run `pip install gensim`, on Python 3.13 or earlier.")
     from gensim.models import Word2Vec
     from gensim.models.callbacks import CallbackAny2Vec
 
@@ -95,4 +95,4 @@ def _check_counts(seed: int, **counts: Any) -> None:
     check_seed(seed)
     for name, value in counts.items():
         if value is not None:
-            check_count(name, value)
+            check_count(name, value, most=MAX_COUNT if name == "min_count" else 4096)

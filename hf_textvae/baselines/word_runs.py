@@ -29,7 +29,6 @@ def _run(
     with folder.locked():
         folder.check(False, overwrite)
         vectors = fit(read_part(data, "train", Settings.from_options(reading)).values("text"), **options)
-        vectors.save(folder.fresh_stage())
-        folder.hide_from_git()
-        folder.publish()
+        with folder.publishing() as stage:
+            vectors.save(stage)
     return vectors

@@ -1,6 +1,7 @@
 """A vector for each word: neighbours, analogies, and texts as sums of their words."""
 
 import os
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from scipy.sparse import csr_array
 
 from ..data.lines import read_lines
 from ..data.table import tidy
+from ..data.words import split_words
 from ..inference.decoding import check_count
 from ..inference.inputs import as_texts
 from ..inference.loading import WORD_VECTORS, load_model
@@ -23,6 +25,7 @@ from ..modeling.errors import InputError
 from ..modeling.processing import tokenizer_of
 
 WORD = regex.compile(r"\w+(?:'\w+)*")
+LONGEST_UNSPACED_WORD = 8  # characters
 QUESTION_WORDS = 30_000
 QUESTIONS_AT_ONCE = 512
 
@@ -32,7 +35,13 @@ def _folded(text: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
-    return WORD.findall(_folded(text))
+    """A script without spaces goes by characters, unless the text has been cut into words already."""
+    words = WORD.findall(_folded(text))
+    if text.isascii():
+        return words
+    runs = [split_words(word) for word in words]
+    is_marked_off = all(len(run) <= LONGEST_UNSPACED_WORD for run in runs) and " " in text
+    return words if is_marked_off else [piece for run in runs for piece in run]
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -59,7 +68,9 @@ class WordVectors:
                     raise InputError(f"{path} has format_version {version}. Upgrade hf_textvae to open it.")
                 words = file.get_tensor("words").tobytes().decode().split("\n")
                 return cls(words, file.get_tensor("vectors"), file.get_tensor("weights"))
-        except SafetensorError as error:
+        except InputError:
+            raise
+        except (SafetensorError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{path} is damaged ({error}). Copy or make it again.") from error
 
     @classmethod
@@ -97,7 +108,7 @@ class WordVectors:
         return place
 
     def _nearest(self, direction: np.ndarray, given: list[int], n: int) -> list[tuple[str, float]]:
-        check_count("n", n)
+        check_count("n", n, most=sys.maxsize)
         cosines = self._directions @ unit_rows(direction)
         best = [place for place in np.argsort(-cosines)[: n + len(given)] if place not in given]
         return [(self.words[place], float(cosines[place])) for place in best[:n]]
@@ -114,7 +125,7 @@ class WordVectors:
 
     def score_analogies(self, questions: str | os.PathLike[str], most_words: int = QUESTION_WORDS) -> dict[str, Any]:
         """Accuracy on a file of four words a line. Questions and answers are held to the `most_words` commonest."""
-        check_count("most_words", most_words)
+        check_count("most_words", most_words, most=sys.maxsize)
         rows = [[self._places.get(word, most_words) for word in row] for row in _read_questions(Path(questions))]
         asked = torch.tensor([row for row in rows if max(row) < most_words], dtype=torch.long).view(-1, 4)
         directions, right = torch.from_numpy(self._directions[:most_words]), 0

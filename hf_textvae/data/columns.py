@@ -35,6 +35,7 @@ class ReadOptions:
     no_header: bool = False
     encoding: str = "utf-8-sig"
     skip_bad: bool = False
+    redact: bool = False
 
     @property
     def named_columns(self) -> dict[str, str]:
@@ -72,7 +73,7 @@ def obvious_column(sample: list[dict[str, Any]], columns: list[str], names: tupl
     foremost = [column for column in named if fold(column) == names[0]]
     prose = [column for column in columns if holds_prose([fields.get(column) for fields in sample])]
     # A `review` of stars beside a column of prose is not the text.
-    named = [column for column in named if column in prose] if prose else named
+    named = list(filter(set(prose).__contains__, named)) if prose else named
     return next((found[0] for found in (foremost, named, columns, prose) if len(found) == 1), None)
 
 

@@ -4,13 +4,16 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from functools import cache, partial
+from itertools import islice, takewhile
 from pathlib import Path
 
 from ..modeling.errors import InputError
+from .cells import from_cell
 from .columns import ReadOptions
 from .header import TITLE_ROWS, Row, filled, find_header, names_in, usual_width
-from .lines import MAX_ROW_CHARACTERS, Record, read_lines
+from .lines import BLANK_LINE, BLANK_ROW, MAX_ROW_CHARACTERS, Record, read_lines
+from .stray_quotes import may_be_rows, shows_quoting, swallows_rows
 
 SAMPLE_LINES = 200
 ONE_COLUMN = "\x1f"  # a separator that no text holds
@@ -18,26 +21,38 @@ ONE_COLUMN = "\x1f"  # a separator that no text holds
 
 def read_delimited(path: Path, options: ReadOptions, usual_separator: str) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    head = list(islice(read_lines(path, options.encoding), SAMPLE_LINES))
+    lines = partial(read_lines, path, options.encoding)
+    skip = sum(1 for _ in takewhile(str.isspace, lines()))
+    yield from ((line, BLANK_LINE) for line in range(1, skip + 1))
+    head = list(islice(lines(), skip, skip + SAMPLE_LINES))
     declared = re.match(r'"?sep=(.)', head[0], re.IGNORECASE) if head else None
-    skip = int(declared is not None)
+    if declared:
+        skip, head = skip + 1, head[1:]
     separator = declared[1] if declared else _find_separator(head, usual_separator, options)
     bare = "\t" in (separator, usual_separator) and _quotes_are_text(path, options.encoding, separator)
-    sample = _sample(head[skip:], separator, bare, skip)
+    sample = _sample(head, separator, bare, skip)
     if not sample:
         return
     if options.no_header:
         header_line, names = 0, [str(index) for index in range(usual_width(sample))]
     else:
         header_line, names = find_header(path, sample, options)
-    keys = [name if name and name not in names[:index] else f"{name}.{index}" for index, name in enumerate(names)]
+    keys = _distinct(map(from_cell, names))
     needed = max(index + 1 for index, name in enumerate(names) if name)
+    is_quoted = cache(lambda: shows_quoting(lines()))
 
-    for line, cells in _parse(path, islice(read_lines(path, options.encoding), skip, None), separator, bare, skip):
+    def holds_rows(cells: list[str]) -> bool:
+        if len(cells) > 1:
+            return swallows_rows(cells, separator)
+        return may_be_rows(cells[0], usual_separator == "\t") and not is_quoted()
+
+    for line, cells in _parse(path, islice(lines(), skip, None), separator, bare, skip):
         if line == header_line:
             continue
-        if not filled(cells):
-            yield line, "blank"
+        whole = "".join(cells)
+        if not whole.strip():
+            is_row = line > header_line and len(cells) >= (needed if needed > 1 else 0)
+            yield line, BLANK_ROW if is_row else BLANK_LINE
         elif line < header_line:
             yield line, "above the header"
         elif len(cells) < needed or filled(cells[len(names) :]):
@@ -47,8 +62,23 @@ def read_delimited(path: Path, options: ReadOptions, usual_separator: str) -> It
             )
         elif header_line and needed > 1 and [cell.strip() for cell in cells] == names:
             yield line, "repeats the header"
+        elif ("\n" in whole or "\r" in whole) and holds_rows(cells):
+            raise InputError(
+                f"{path}, line {line}: a quote opens here and closes lines later, around what look like other rows. "
+                'If it is part of the text, put the text in double quotes and write "" for it. If those lines are one '
+                "text, save the file as .jsonl."
+            )
         else:
-            yield line, dict(zip(keys, cells, strict=False))
+            yield line, dict(zip(keys, map(from_cell, cells) if "'" in whole else cells, strict=False))
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """An empty or repeated name gets its column's number."""
+    keys, seen = [], {""}
+    for index, name in enumerate(names):
+        keys.append(f"{name}.{index}" if name in seen else name)
+        seen.add(name)
+    return keys
 
 
 def _parse(

@@ -1,5 +1,6 @@
 """Rows from one file, or from data in memory."""
 
+import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -9,14 +10,18 @@ from typing import Any
 from ..modeling.errors import InputError
 from .columns import ReadOptions
 from .delimited import read_delimited
-from .lines import Record, read_lines
+from .lines import BLANK_LINE, BLANK_ROW, Record, read_lines
 
 MAX_JSON_CHARACTERS = 500_000_000  # a .json file is parsed whole
 
 
+def text_records(lines: Iterable[str]) -> Iterator[Record]:
+    for number, line in enumerate(lines, 1):
+        yield number, {"text": line.rstrip("\r\n")} if line.strip() else BLANK_ROW
+
+
 def _read_text(path: Path, options: ReadOptions) -> Iterator[Record]:
-    for number, line in enumerate(read_lines(path, options.encoding), 1):
-        yield number, {"text": line.rstrip("\r\n")} if line.strip() else "blank"
+    return text_records(read_lines(path, options.encoding))
 
 
 def _fields(item: Any) -> dict[str, Any]:
@@ -42,7 +47,7 @@ def _parse_json(text: str, path: Path, first_line: int) -> Any:
 def _read_jsonl(path: Path, options: ReadOptions) -> Iterator[Record]:
     for number, line in enumerate(read_lines(path, options.encoding), 1):
         if not line.strip():
-            yield number, "blank"
+            yield number, BLANK_LINE
         elif isinstance(item := _parse_json(line.strip(), path, number), list):
             raise InputError(
                 f"{path}, line {number}: a list, where a .jsonl file has one object a line. Name it .json."
@@ -52,12 +57,12 @@ def _read_jsonl(path: Path, options: ReadOptions) -> Iterator[Record]:
 
 
 def load_json(path: Path, encoding: str) -> Any:
-    lines, size = [], 0
+    content = io.StringIO(newline="")
     for line in read_lines(path, encoding, MAX_JSON_CHARACTERS):
-        if (size := size + len(line)) > MAX_JSON_CHARACTERS:
+        if content.tell() + len(line) > MAX_JSON_CHARACTERS:
             raise InputError(f"{path} is over the limit of {MAX_JSON_CHARACTERS:,} characters. Save it as .jsonl.")
-        lines.append(line)
-    return _parse_json("".join(lines).rstrip() or "[]", path, 1)
+        content.write(line)
+    return _parse_json(content.getvalue().rstrip() or "[]", path, 1)
 
 
 def _read_json(path: Path, options: ReadOptions) -> Iterator[Record]:
@@ -66,9 +71,32 @@ def _read_json(path: Path, options: ReadOptions) -> Iterator[Record]:
     if first.startswith("{") and first.endswith("}") and next(filled, None):  # as `Dataset.to_json` writes it
         return _read_jsonl(path, options)
     content = load_json(path, options.encoding)
-    if isinstance(content, dict) and len(lists := [part for part in content.values() if isinstance(part, list)]) == 1:
-        content = lists[0]  # such as {"data": [...]}
-    return read_objects(content, str(path))
+    return read_objects(_rows_in(content, path) if isinstance(content, dict) else content, str(path))
+
+
+def _rows_in(content: dict[str, Any], path: Path) -> Any:
+    """The rows of a JSON object, in any of the layouts that pandas writes."""
+    lists = [part for part in content.values() if isinstance(part, list)]
+    if len(lists) == len(content) and content.keys() - {"index"} == {"columns", "data"}:
+        names = content["columns"]
+        for number, row in enumerate(content["data"], 1):
+            if not isinstance(row, list) or len(row) != len(names):
+                raise InputError(f"{path}, row {number} of `data`: not a list of {len(names)} cells, as `columns` has.")
+        return [dict(zip(map(str, names), row, strict=True)) for row in content["data"]]
+    if len(lists) == 1:  # such as {"data": [...]}
+        return lists[0]
+    if content and all(isinstance(part, dict) for part in content.values()):
+        rows_are_outside = all(key.isdigit() for key in content)
+        rows_are_inside = all(key.isdigit() for part in content.values() for key in part)
+        if rows_are_outside and not rows_are_inside:
+            return list(content.values())
+        if rows_are_inside and not rows_are_outside:
+            rows: dict[str, dict[str, Any]] = {}
+            for name, column in content.items():
+                for key, value in column.items():
+                    rows.setdefault(key, {})[name] = value
+            return list(rows.values())
+    return content
 
 
 def _read_parquet(path: Path, options: ReadOptions) -> Iterator[Record]:
@@ -78,7 +106,7 @@ def _read_parquet(path: Path, options: ReadOptions) -> Iterator[Record]:
     try:
         with pq.ParquetFile(path) as file:
             yield from enumerate((row for batch in file.iter_batches(4096) for row in batch.to_pylist()), 1)
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
 
 

@@ -8,6 +8,7 @@ from ..modeling.errors import InputError
 from .columns import ReadOptions, fold, holds_prose
 
 TITLE_ROWS = 20  # the header is looked for this far down
+_FULL_STOPS = (".", "!", "。", "！", "।", "۔")
 
 Row = tuple[int, list[str]]  # the line it starts on, and its cells
 
@@ -28,15 +29,18 @@ def names_in(cells: list[str], names: set[str]) -> bool:
 def find_header(path: Path, rows: list[Row], options: ReadOptions) -> Row:
     """`rows` are the first rows of the file that are not blank."""
     width, named = usual_width(rows), []
-    for index, (line, cells) in enumerate(rows[:TITLE_ROWS]):
-        if _names_a_column(cells, _columns(rows, index), options):
-            named.append((line, cells))
-        elif filled(cells) >= width > 1 and any(map(_is_sentence, cells)):
-            break  # data has begun
     # Titles fill the first cell or two. An index column, as pandas writes it, leaves the first one empty.
     first = next(
         (index for index, (_, cells) in enumerate(rows[:TITLE_ROWS]) if len(cells) >= width and filled(cells[1:])), 0
     )
+    for index, (line, cells) in enumerate(rows[:TITLE_ROWS]):
+        if names_in(cells, options.expected_names()):
+            columns = _columns(rows, index)
+            if _names_a_column(cells, columns, options) and not _is_data(cells, columns, index > first, options):
+                named.append((line, cells))
+                continue
+        if filled(cells) >= width > 1 and any(map(_is_sentence, cells)):
+            break  # data has begun
     line, cells = max(named, key=lambda row: filled(row[1][1:]), default=rows[first])
     if not named and (width == 1 or not _reads_as_header(cells, _columns(rows, first))):
         raise InputError(
@@ -54,7 +58,29 @@ def _columns(rows: list[Row], index: int) -> list[list[str]]:
 
 
 def _is_sentence(cell: str) -> bool:
-    return len(cell.split()) > 4 or cell.strip().endswith((".", "!", "。", "！"))
+    return len(cell.split()) > 4 or cell.strip().endswith(_FULL_STOPS)
+
+
+def _is_data(cells: list[str], columns: list[list[str]], follows_a_row: bool, options: ReadOptions) -> bool:
+    """Of a row with a usual name in it: "text" is also a kind of message, and a word that someone typed."""
+    if len(cells) < 2 or names_in(cells, {fold(name) for name in options.named_columns.values()} - {"text"}):
+        return False
+    prose = [holds_prose(column) for column in columns]
+    over_prose = names_in(
+        [cell for cell, is_prose in zip(cells, prose, strict=True) if is_prose], options.expected_names()
+    )
+    pairs = [(cell.strip(), column) for cell, column in zip(cells, columns, strict=True) if cell.strip()]
+    if over_prose or not any(prose):
+        return follows_a_row and any(
+            cell in column or (cell.isdigit() and _is_numbered(column)) for cell, column in pairs
+        )
+    return follows_a_row or any(
+        cell in column or (" " in cell and cell.endswith(_FULL_STOPS)) for cell, column in pairs
+    )
+
+
+def _is_numbered(column: list[str]) -> bool:
+    return sum(bool(re.search(r"\d", value)) for value in column) > len(column) / 2
 
 
 def _names_a_column(cells: list[str], columns: list[list[str]], options: ReadOptions) -> bool:
@@ -68,7 +94,7 @@ def _names_a_column(cells: list[str], columns: list[list[str]], options: ReadOpt
 def _reads_as_header(cells: list[str], columns: list[list[str]]) -> bool:
     unlike_its_column = False
     for cell, column in zip(map(str.strip, cells), columns, strict=True):
-        numbered = sum(bool(re.search(r"\d", value)) for value in column) > len(column) / 2
+        numbered = _is_numbered(column)
         if cell and (cell in column or _is_sentence(cell) or (numbered and re.search(r"\d", cell))):
             return False
         unlike_its_column |= numbered or len(set(column)) <= len(column) / 2

@@ -4,20 +4,30 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
+import regex
 from xxhash import xxh3_64_intdigest
 
 from .table import Table
 
-_NOT_A_WORD = re.compile(r"[\W_]+")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_NOT_A_WORD = regex.compile(r"(?:[^\p{L}\p{M}\p{N}]\p{M}*)+")  # a vowel sign or a tone mark is part of its word
 
 
 def hashes(texts: Iterable[str]) -> np.ndarray:
     return np.fromiter((xxh3_64_intdigest(text.encode()) for text in texts), np.uint64)
 
 
-def loose_hashes(texts: Iterable[str]) -> np.ndarray:
-    """Equal for texts that differ only in letter case, spacing or punctuation."""
-    return hashes(_NOT_A_WORD.sub("", text.casefold()) or text for text in texts)
+def loose_hashes(texts: Iterable[str], keep_marks: bool = True) -> np.ndarray:
+    """Equal for texts that differ only in letter case, spacing or punctuation.
+
+    The hashes that runs of the first format saved do not `keep_marks`.
+    """
+
+    def letters(text: str) -> str:
+        pattern = _NOT_A_WORD if keep_marks and not text.isascii() else _NOT_ALPHANUMERIC
+        return pattern.sub("", text.casefold()) or text
+
+    return hashes(map(letters, texts))
 
 
 def row_hashes(table: Table) -> np.ndarray:

@@ -7,9 +7,11 @@ import numpy as np
 
 from .holdout import first_copies, row_hashes
 from .image_folder import inspect_images
+from .personal import count_personal_data
 from .table import Table
 from .tokenizer import tokenizer_for
 from .tokens import TokenRows
+from .words import split_words
 
 
 def describe(table: Table, max_length: int) -> dict[str, Any]:
@@ -24,11 +26,12 @@ def describe(table: Table, max_length: int) -> dict[str, Any]:
         "text_column": table.text_column,
         "source_column": table.source_column,
         "label_column": table.label_column,
-        "words": _spread(np.fromiter((len(text.split()) for text in table.values("text")), np.int32)),
+        "words": _spread(np.fromiter((len(split_words(text)) for text in table.values("text")), np.int32)),
         "characters": _spread(np.fromiter(map(len, table.values("text")), np.int32)),
         "duplicates": len(table) - len(rows),
         "multiline": sum("\n" in text for text in table.values("text")),
         "too_long": _count_too_long(table, rows, max_length),
+        "personal_data": dict(count_personal_data(table.readable_rows(rows))),
         "bad_images": problems,
         "preview": list(islice(table.values("text"), 5)),
     }

@@ -47,8 +47,30 @@ def _in_folder(folder: Path, split: str) -> list[Path]:
     ]
     if len(whole) > 1:
         raise InputError(f"{folder} has several {split} splits: {', '.join(path.name for path in whole)}. Name one.")
-    shard = re.compile(rf"({names})-\d+-of-\d+", re.IGNORECASE)
-    return whole or [path for path in entries if shard.match(path.name) and format_of(path) in READERS]
+    return whole or _shards([path for path in entries if format_of(path) in READERS], names)
+
+
+def _shards(files: list[Path], names: str) -> list[Path]:
+    """In order, and only if each is there once. They may be numbered from 0 or from 1."""
+    pattern = re.compile(rf"(?:{names})-(\d+)-of-(\d+)", re.IGNORECASE)
+    shards = {path: found for path in files if (found := pattern.match(path.name))}
+    if not shards:
+        return []
+    paths = sorted(shards, key=lambda path: int(shards[path][1]))
+    numbers = [int(shards[path][1]) for path in paths]
+    first = shards[paths[0]]
+    total = int(first[2])
+    if len(set(numbers)) < len(numbers) or len(paths) > total or any(int(one[2]) != total for one in shards.values()):
+        listing = ", ".join(path.name for path in paths[:6])
+        raise InputError(f"{paths[0].parent} mixes the shards of several sets ({listing}). Keep only one set there.")
+    if len(paths) < total:
+        start = int(numbers[0] > 0 and numbers[-1] == total)
+        missing = min(set(range(start, start + len(paths) + 1)) - set(numbers))
+        name = f"{first.string[: first.start(1)]}{missing:0{len(first[1])}}{first.string[first.end(1) :]}"
+        raise InputError(
+            f"{paths[0].parent} has {len(paths)} of {total} shards, and lacks {name}. Copy the rest, or name one file."
+        )
+    return paths
 
 
 def _from_hub(name: str) -> Any:

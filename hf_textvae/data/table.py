@@ -1,17 +1,16 @@
 """The one reader: any form of data becomes a table of texts on disk, with an account of what was skipped."""
 
 import json
-import tempfile
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ..modeling.errors import InputError
 from .columns import (
@@ -24,15 +23,41 @@ from .columns import (
     named_column,
     obvious_column,
 )
-from .formats import read_file, read_objects
+from .formats import read_file, read_objects, text_records
 from .image_folder import coco_captions, images_in, is_image_name, read_image_folder
-from .lines import UNDECODED, Record
+from .labels import NO_LABEL, as_label, class_names
+from .lines import BLANK_ROW, UNDECODED, Record, checked_lines
+from .personal import redact
 from .splits import choose_split
-from .tokens import chunked
+from .storage import RowStore
+from .tokens import chunked_texts
 
 MAX_TEXT_CHARACTERS = 100_000
 IN_MEMORY = "The data"  # in messages, where a file has its path
-SCHEMA = pa.schema([("line", pa.int64()), *((name, pa.string()) for name in ("text", "source", "label", "row"))])
+STANDARD_INPUT = "Standard input"
+SAMPLE_ROWS = 200  # from which the columns are chosen
+
+
+class Skipped(Counter[str]):
+    """The rows left out, by reason."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first_lines: dict[str, int] = {}
+        self.first_gap: int | None = None  # the line of a blank row that other rows follow
+
+    def add(self, reason: str, line: int) -> None:
+        self[reason] += 1
+        self.first_lines.setdefault(reason, line)
+
+    def sift(self, records: Iterator[Record]) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Count the records that are no rows, and pass on the others."""
+        for line, fields in records:
+            if isinstance(fields, str):
+                self.add(fields, line)
+            else:
+                self.first_gap = self.first_lines.get(BLANK_ROW)
+                yield line, fields
 
 
 @dataclass
@@ -46,40 +71,36 @@ class Table:
     label_column: str | None = None
     has_images: bool = False  # sources are paths
     rows_kept: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)
-    first_skipped: dict[str, int] = field(default_factory=dict)  # the first line for each reason
+    skipped: Skipped = field(default_factory=Skipped)
     uncaptioned: list[str] = field(default_factory=list)
-    file: str = field(init=False)  # an Arrow stream
-    _length: int = field(init=False, default=0)
-    _folder: tempfile.TemporaryDirectory[str] = field(init=False, repr=False)
+    store: RowStore = field(default_factory=RowStore)
 
     def __len__(self) -> int:
-        return self._length
+        return self.store.length
 
     def values(self, column: str, rows: np.ndarray | None = None) -> Iterator[Any]:
         """A column's values, at `rows` if given, which must rise."""
-        start = 0
-        # Through a buffer: every page touched in the map would count towards the process's memory.
-        with pa.OSFile(self.file) as file:
-            for chunk in (batch[column] for batch in pa.ipc.open_stream(file)):
-                if rows is None:
-                    yield from chunk.to_pylist()
-                else:
-                    first, last = np.searchsorted(rows, [start, start + len(chunk)])
-                    yield from chunk.take(rows[first:last] - start).to_pylist()
-                start += len(chunk)
+        return self.store.values(column, rows)
+
+    def labels(self, rows: np.ndarray | None = None) -> list[str]:
+        """The class of each of those rows; empty for a row that has none."""
+        names = class_names(label or NO_LABEL for label in self.values("label"))
+        return [names[label or NO_LABEL] for label in self.values("label", rows)]
 
     @property
     def tokenized_columns(self) -> list[str]:
         return ["text", "source"] if self.source_column and not self.has_images else ["text"]
 
-    def skip(self, reason: str, line: int) -> None:
-        self.skipped[reason] += 1
-        self.first_skipped.setdefault(reason, line)
+    def readable_rows(self, rows: np.ndarray) -> Iterator[str]:
+        """All that a model could learn of each row, as one string."""
+        columns = [*self.tokenized_columns, *(["label"] if self.label_column else [])]
+        for cells in zip(*(self.values(column, rows) for column in columns), strict=True):
+            yield "\n".join(filter(None, cells))
 
-    def require_every_row(self) -> None:
-        """For results that must line up with the user's rows."""
-        if line := self.first_skipped.get("without a text"):
+    def require_every_row(self, by_position: bool = True) -> None:
+        """For results that must line up with the user's rows. If only `by_position`, a blank row counts too."""
+        gaps = [self.skipped.first_lines.get("without a text"), self.skipped.first_gap if by_position else None]
+        if line := min(filter(None, gaps), default=None):
             raise InputError(
                 f"{self.name}, line {line}: no text under {self.text_column!r}. Fill it in, "
                 "or pass --skip-bad to leave such rows out."
@@ -90,7 +111,7 @@ class Table:
 
     def skipped_note(self) -> str:
         return "; ".join(
-            f"{count:,} {why} (first at line {self.first_skipped[why]})" for why, count in self.skipped.items()
+            f"{count:,} {why} (first at line {self.skipped.first_lines[why]})" for why, count in self.skipped.items()
         )
 
 
@@ -112,20 +133,21 @@ def read_table(
     usual = {option: name for option, name in (usual_columns or {}).items() if getattr(options, option) is None}
     part = choose_split(data, split)
     is_paths = isinstance(part, list) and bool(part) and isinstance(part[0], Path)
-    name = str(part[0]) if is_paths else IN_MEMORY
-    records = chain.from_iterable(read_file(path, options) for path in part) if is_paths else read_objects(part, name)
+    records: Iterator[Record]
+    if is_paths:
+        name, records = str(part[0]), chain.from_iterable(read_file(path, options) for path in part)
+    elif part is sys.stdin:
+        name, records = STANDARD_INPUT, text_records(checked_lines(part, STANDARD_INPUT))
+    else:
+        name, records = IN_MEMORY, read_objects(part, IN_MEMORY)
     if is_folder := is_paths and _holds_images(part[0], options, paired):
         records = read_image_folder(part[0], options, usual.get("text_column"))
         options, paired = replace(options, text_column="captions", source_column="source", label_column=None), True
 
-    head: list[Record] = []
-    sample: list[dict[str, Any]] = []
-    for record in records:
-        head.append(record)
-        if isinstance(record[1], dict):
-            sample.append(record[1])
-            if len(sample) == 200:
-                break
+    skipped = Skipped()
+    rows = skipped.sift(records)
+    head = list(islice(rows, SAMPLE_ROWS))
+    sample = [fields for _, fields in head]
     if not sample:
         raise InputError(f"{name} is empty. Give it one text a line, or a table with a column of texts.")
     present = {fold(column) for column in column_names(sample)} - {
@@ -135,7 +157,9 @@ def read_table(
     options = replace(options, **{option: column for option, column in usual.items() if fold(column) in present})  # type: ignore[arg-type]
     table = _choose_sources(name, sample, options) if sources_only else _choose_columns(name, sample, options, paired)
     table.has_images |= is_folder
-    _store(table, _rows(table, chain(head, records), keep_rows))
+    table.skipped = skipped
+    for chunk in chunked_texts(_rows(table, chain(head, rows), keep_rows, options.redact), 4096, _characters):
+        table.store.append(chunk)
     if not len(table):
         raise InputError(f"{name} has no text under {table.text_column!r}. Name another column with --text-column.")
     return table
@@ -191,29 +215,39 @@ def _choose_columns(name: str, sample: list[dict[str, Any]], options: ReadOption
     return Table(name, columns, text, source or None, label or None, has_images)
 
 
-def _rows(table: Table, records: Iterator[Record], keep_rows: bool) -> Iterator[tuple[Any, ...]]:
+def _rows(
+    table: Table, records: Iterator[tuple[int, dict[str, Any]]], keep_rows: bool, redacts: bool
+) -> Iterator[tuple[Any, ...]]:
+    """In the order of the store's columns."""
+    columns = dict.fromkeys(table.columns)
     for line, fields in records:
-        if isinstance(fields, str):
-            table.skip(fields, line)
-            continue
         cell = _cell(fields, table.text_column)
         items = cell if isinstance(cell, list | np.ndarray) else [cell]
         texts = [text for item in items if (text := _as_text(item, table, line))]
         source = table.source_column and _as_text(_cell(fields, table.source_column), table, line, table.has_images)
         if table.source_column and not source:
-            table.skip("without a source", line)
+            table.skipped.add("without a source", line)
         elif not texts:
-            table.skip("without a text", line)
+            table.skipped.add("without a text", line)
             if table.has_images and source:
                 table.uncaptioned.append(source)
         else:
             label = table.label_column and _as_text(as_label(_cell(fields, table.label_column)), table, line)
+            if redacts:
+                texts, label = [redact(text) for text in texts], label and redact(label)
+                source = redact(source) if source and not table.has_images else source
             table.rows_kept += 1
             row = None
             if keep_rows:
                 row = json.dumps(fields, default=str)
-                table.columns += [name for name in fields if name not in table.columns]
+                columns |= dict.fromkeys(fields)
             yield from ((line, text, source, label or None, row) for text in texts)
+    table.columns = list(columns)
+
+
+def _characters(row: tuple[Any, ...]) -> int:
+    _, text, source, _, whole_row = row
+    return len(text) + len(source or "") + len(whole_row or "")
 
 
 def _cell(fields: dict[str, Any], column: str) -> Any:
@@ -239,26 +273,6 @@ def _as_text(value: Any, table: Table, line: int, is_path: bool = False) -> str:
     return value.strip() if is_path else tidy(value)
 
 
-def as_label(value: Any) -> str:
-    """Empty if missing. 1 and 1.0 are one label, since a column with gaps turns whole numbers into floats."""
-    if isinstance(value, str):
-        return value.strip()
-    import pandas as pd
-
-    if pd.api.types.is_scalar(value) and pd.isna(value):
-        return ""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-
 def tidy(text: str) -> str:
     """No space at either end, one kind of line break, and one spelling of each accented letter."""
     return unicodedata.normalize("NFC", text.strip()).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _store(table: Table, rows: Iterator[tuple[Any, ...]]) -> None:
-    table._folder = tempfile.TemporaryDirectory(prefix="textvae-", ignore_cleanup_errors=True)
-    table.file = str(Path(table._folder.name) / "table.arrow")
-    with pa.OSFile(table.file, "wb") as file, pa.ipc.new_stream(file, SCHEMA) as writer:
-        for chunk in chunked(rows, 4096):
-            writer.write_batch(pa.record_batch(list(zip(*chunk, strict=True)), schema=SCHEMA))
-            table._length += len(chunk)

@@ -10,6 +10,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 from transformers import PreTrainedTokenizerFast
 
 from ..modeling.errors import InputError
+from ..modeling.tokenization import drop_broken_characters
 from .table import Table
 
 MOST_TEXTS = 200_000  # more would hardly change the merges
@@ -48,6 +49,7 @@ def tokenizer_for(
 def train_tokenizer(texts: Iterable[str], kind: str, vocab_size: int, max_length: int) -> PreTrainedTokenizerFast:
     """`kind` is `bpe`, `words` or `characters`; `vocab_size` is an upper limit."""
     backend = {"bpe": _byte_pairs, "words": _words, "characters": _characters}[kind](texts, vocab_size)
+    drop_broken_characters(backend)
     backend.post_processor = processors.TemplateProcessing(single=f"{BOS} $A", special_tokens=[(BOS, 0)])
     return PreTrainedTokenizerFast(
         tokenizer_object=backend,

@@ -1,5 +1,6 @@
 """Tokenized texts, and the examples that models are trained and scored on."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -14,10 +15,25 @@ from ..modeling.processing import tokenizer_of
 
 Item = TypeVar("Item")
 
+CHUNK_CHARACTERS = 1_000_000
+
 
 def chunked(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+def chunked_texts(items: Iterable[Item], size: int, characters: Callable[[Any], int] = len) -> Iterator[list[Item]]:
+    """Up to `size` items, and fewer if they are long, so that a chunk's memory is bounded."""
+    chunk, total = [], 0
+    for item in items:
+        chunk.append(item)
+        total += characters(item)
+        if len(chunk) == size or total >= CHUNK_CHARACTERS:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
         yield chunk
 
 
@@ -33,18 +49,22 @@ class TokenRows:
     name: str = "input_ids"  # the model's argument
 
     @classmethod
-    def encode(cls, texts: Iterable[str], tokenizer: Any, name: str = "input_ids") -> Self:
+    def encode(cls, texts: Iterable[str], tokenizer: Any, name: str = "input_ids", limit: float = math.inf) -> Self:
+        """Stops soon after a text of over `limit` tokens, for a caller that will refuse it."""
         backend = tokenizer.backend_tokenizer
-        # The wrapper leaves the settings of its last call on the backend.
-        backend.no_padding()
-        backend.no_truncation()
-        backend.encode_special_tokens = tokenizer.split_special_tokens
+        # The wrapper leaves the settings of its last call on the backend. Threads can share it while none changes it.
+        if backend.padding or backend.truncation or backend.encode_special_tokens != tokenizer.split_special_tokens:
+            backend.no_padding()
+            backend.no_truncation()
+            backend.encode_special_tokens = tokenizer.split_special_tokens
         kind = np.uint16 if backend.get_vocab_size() <= 2**16 else np.int32
         flat, lengths = [np.empty(0, kind)], [np.empty(0, np.int32)]
-        for chunk in chunked(texts, 4096):
+        for chunk in chunked_texts(texts, 4096):
             rows = [encoding.ids for encoding in backend.encode_batch_fast(chunk)]
             flat.append(np.fromiter(chain.from_iterable(rows), kind))
             lengths.append(np.fromiter(map(len, rows), np.int32))
+            if lengths[-1].max() > limit:
+                break
         sizes = np.concatenate(lengths)
         return cls(
             np.concatenate(flat), sizes.cumsum() - sizes, sizes, tokenizer.eos_token_id, tokenizer.pad_token_id, name
@@ -138,11 +158,13 @@ class Examples:
     sources: Sources | None = None
 
     @classmethod
-    def of(cls, texts: Callable[[], Iterable[str]], processor: Any) -> Self:
+    def of(
+        cls, texts: Callable[[], Iterable[str]], processor: Any, limits: tuple[float, float] = (math.inf,) * 2
+    ) -> Self:
         """For a VAE or a language model. `texts` is called once for each tokenizer."""
         own = getattr(processor, "encoder_tokenizer", None)
-        sources = None if own is None else TokenRows.encode(texts(), own, "encoder_input_ids")
-        return cls(TokenRows.encode(texts(), tokenizer_of(processor)), sources)
+        sources = None if own is None else TokenRows.encode(texts(), own, "encoder_input_ids", limits[1])
+        return cls(TokenRows.encode(texts(), tokenizer_of(processor), limit=limits[0]), sources)
 
     def __len__(self) -> int:
         return len(self.texts)

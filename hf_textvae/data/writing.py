@@ -1,10 +1,8 @@
 """Writing results row by row. A file appears whole or not at all, and replaces nothing unless told to."""
 
 import csv
-import json
 import math
 import os
-import re
 import secrets
 import sys
 from collections.abc import Iterable, Iterator
@@ -15,10 +13,10 @@ from typing import IO, Any
 import numpy as np
 
 from ..modeling.errors import InputError
-from ..progress import printable
+from ..progress import json_text, printable
+from .cells import as_cell
 
 FORMATS = ("txt", "csv", "tsv", "jsonl")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 def check_target(path: Path, overwrite: bool) -> None:
@@ -58,31 +56,20 @@ def output_format(out: Path | None, asked: str | None, allowed: tuple[str, ...] 
     return kind
 
 
-def as_cell(value: Any) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
-    text = (
-        "" if value is None else json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
-    )
-    runs = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-    return f"'{text}" if runs and not _NUMBER.fullmatch(text.strip()) else text
-
-
 def write_rows(
     rows: Iterable[dict[str, Any]], columns: list[str], plain: list[str], kind: str, out: Path | None, overwrite: bool
 ) -> None:
     """To `out`, or to standard output. Plain text holds only the `plain` columns, one row a line."""
     with new_file(out, overwrite) if out else _standard_output() as file:
         if kind == "jsonl":
-            file.writelines(
-                json.dumps({name: _finite(value) for name, value in row.items()}, ensure_ascii=False) + "\n"
-                for row in rows
-            )
+            file.writelines(json_text({name: _finite(value) for name, value in row.items()}) + "\n" for row in rows)
         elif kind == "txt":
             file.writelines("\t".join(printable(_plain(row[name])) for name in plain) + "\n" for row in rows)
         else:
+            cell = _cell_on_terminal if file.isatty() else as_cell
             writer = csv.writer(file, delimiter="," if kind == "csv" else "\t")
-            writer.writerow(map(as_cell, columns))
-            writer.writerows([as_cell(row.get(name)) for name in columns] for row in rows)
+            writer.writerow(map(cell, columns))
+            writer.writerows([cell(row.get(name)) for name in columns] for row in rows)
 
 
 def write_array(chunks: Iterable[np.ndarray], shape: tuple[int, int], out: Path, overwrite: bool) -> None:
@@ -97,6 +84,10 @@ def write_array(chunks: Iterable[np.ndarray], shape: tuple[int, int], out: Path,
 def _standard_output() -> Iterator[IO[Any]]:
     yield sys.stdout
     sys.stdout.flush()
+
+
+def _cell_on_terminal(value: Any) -> str:
+    return printable(as_cell(value))
 
 
 def _finite(value: Any) -> Any:

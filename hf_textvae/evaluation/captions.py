@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..data.tokens import Examples, TokenRows
+from ..data.words import plain_words
 from ..inference.decoding import decode_sources, search_options
 from ..inference.scoring import text_losses
 from .findings import Effort, Findings
 from .language import is_lossless
 from .latent_use import others
 from .likelihood import per_word_and_byte, with_error
-from .text_metrics import caption_metrics, plain_words
+from .text_metrics import caption_metrics
 
 
 def source_gain(model: Any, examples: Examples, owners: np.ndarray, own_losses: np.ndarray, seed: int) -> np.ndarray:

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..data.holdout import loose_hashes, sample_rows
+from ..data.holdout import sample_rows
 from ..data.tokens import Examples
-from ..inference.decoding import decode_latents, room_to_rewrite, sample_texts, search_options, seeded
+from ..data.words import split_words
+from ..inference.decoding import decode_latents, generator_for, room_to_rewrite, sample_texts, search_options
 from ..inference.scoring import posteriors, text_losses
+from ..inference.training_texts import TrainingHashes
+from ..modeling.tokenization import BROKEN_CHARACTER
 from .findings import Effort, Findings
 from .latent_use import active_units, latent_gain, linear_probe, mutual_information
 from .likelihood import importance_weighted, per_word_and_byte, with_error
@@ -22,7 +25,11 @@ def is_lossless(tokenizer: Any, examples: Examples, texts: list[str]) -> bool:
         rows.flat[start : start + length].tolist() for start, length in zip(rows.starts, rows.lengths, strict=True)
     ]
     spelt = tokenizer.backend_tokenizer.decode_batch(tokens)
-    return all(ours.split() == theirs.split() for ours, theirs in zip(spelt, texts, strict=True))
+    return all(_spelling(ours) == _spelling(theirs) for ours, theirs in zip(spelt, texts, strict=True))
+
+
+def _spelling(text: str) -> list[str]:
+    return text.replace(BROKEN_CHARACTER, "").split()
 
 
 def _exact_likelihood(model: Any, examples: Examples, texts: list[str], lossless: bool) -> dict[str, Any]:
@@ -77,13 +84,12 @@ def measure_vae(
 
 
 def measure_samples(
-    model: Any, tokenizer: Any, effort: Effort, training_hashes: np.ndarray | None
+    model: Any, tokenizer: Any, effort: Effort, trained_on: TrainingHashes
 ) -> tuple[dict[str, Any], list[str]]:
     """Draw texts as `sample` does by default. A copy matches a training text but for case, spacing and punctuation."""
-    with seeded(effort.seed):
-        samples = sample_texts(model, tokenizer, effort.drawn_texts, {})
-    pairs = [pair for words in map(str.split, samples) for pair in zip(words, words[1:], strict=False)]
-    copied = None if training_hashes is None else float(np.isin(loose_hashes(samples), training_hashes).mean())
+    samples = sample_texts(model, tokenizer, effort.drawn_texts, {"generator": generator_for(effort.seed)})
+    pairs = [pair for words in map(split_words, samples) for pair in zip(words, words[1:], strict=False)]
+    copied = float(trained_on.contain(samples).mean()) if trained_on.are_complete else None
     figures = {
         "drawn_texts": len(samples),
         "distinct_samples": len(set(samples)) / len(samples),

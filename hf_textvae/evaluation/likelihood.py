@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ..data.tokens import Examples
+from ..data.words import split_words
 from ..inference.scoring import text_losses
 from ..modeling.posterior import Posterior, standard_log_prob
 from ..progress import Progress
@@ -36,7 +37,7 @@ def importance_weighted(model: Any, examples: Examples, codes: Posterior, sample
             reconstruction += losses / samples
             log_weight = -losses - codes.log_prob(latents).numpy()
             standard = np.logaddexp(standard, log_weight + standard_log_prob(latents).numpy())
-            fitted = np.logaddexp(fitted, log_weight + model.prior.log_prob(latents.to(model.device)).cpu().numpy())
+            fitted = np.logaddexp(fitted, log_weight + model.prior.log_prob(latents).numpy())
             progress.advance(1)
     elbo_nll = reconstruction + codes.kl().numpy()
     return Bounds(reconstruction, elbo_nll, math.log(samples) - standard, math.log(samples) - fitted)
@@ -54,13 +55,13 @@ def _ratio(nats: np.ndarray, units: np.ndarray) -> tuple[float, float]:
 
 
 def per_word_and_byte(nll: np.ndarray, texts: list[str], lossless: bool) -> dict[str, float | None]:
-    """Words are split at white space, and the end of a text counts as one. Bytes are UTF-8, with nothing added.
+    """The end of a text counts as a word. Bytes are UTF-8, with nothing added.
 
     A tokenizer that maps words to <unk> has not paid for their spelling, so it has no bits per byte.
     """
-    per_word, word_error = _ratio(nll, np.array([len(text.split()) + 1 for text in texts]))
+    per_word, word_error = _ratio(nll, np.array([len(split_words(text)) + 1 for text in texts]))
     bits, bits_error = _ratio(nll / math.log(2), np.array([len(text.encode()) for text in texts]))
-    perplexity = math.exp(per_word) if per_word < 700 else None  # a script without spaces has very long "words"
+    perplexity = math.exp(per_word) if per_word < 700 else None  # it would overflow
     return {
         "perplexity_per_word": perplexity,
         "perplexity_per_word_stderr": perplexity and perplexity * word_error,

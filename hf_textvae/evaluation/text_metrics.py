@@ -1,21 +1,36 @@
 """BLEU, chrF, ROUGE-L and CIDEr as `evaluate` modules that need no network. Each takes a list of references a text."""
 
 import math
-import re
 from collections import Counter
-from itertools import zip_longest
+from collections.abc import Iterable
+from itertools import chain, zip_longest
 from typing import Any
 
 import datasets
 import evaluate
 import numpy as np
+import regex
 import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
 
+from ..data.words import HAN, OTHER_UNSPACED, plain_words
 
-def plain_words(text: str) -> list[str]:
-    """Lower case and without punctuation, as caption papers score."""
-    return re.sub(r"[!-/:-@\[-`{-~\u2010-\u205e\u3000-\u303f¡¿«»]", " ", text.lower()).split()
+_HAN, _OTHER_UNSPACED = regex.compile(f"[{HAN}]"), regex.compile(f"[{OTHER_UNSPACED}]")
+_OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}\p{Cyrillic}\p{Greek}\p{Common}]")
+
+
+def bleu_tokenizer(references: Iterable[str]) -> str:
+    """sacreBLEU's usual `13a` finds words only between spaces, and knows only ASCII punctuation."""
+    texts = list(references)
+
+    def share(script: regex.Pattern[str]) -> float:
+        return sum(bool(not text.isascii() and script.search(text)) for text in texts) / max(len(texts), 1)
+
+    if share(_OTHER_UNSPACED) > 0.25:
+        return "char"
+    if share(_HAN) > 0.05:
+        return "zh"
+    return "intl" if share(_OTHER_SCRIPT) > 0.05 else "13a"
 
 
 class _TextMetric(evaluate.Metric):
@@ -34,12 +49,20 @@ def _streams(references: list[list[str]]) -> list[Any]:
 
 
 class Bleu(_TextMetric):
-    """Corpus BLEU-4 by sacrebleu, from 0 to 100."""
+    """Corpus BLEU-4 by sacrebleu, from 0 to 100, with the tokenizer that suits the references' script."""
 
     def _compute(
         self, predictions: list[str], references: list[list[str]], lowercase: bool = False
     ) -> dict[str, float]:
-        metric = sacrebleu.BLEU(lowercase=lowercase, force=True)
+        options: dict[str, Any] = {
+            "lowercase": lowercase,
+            "force": True,
+            "tokenize": bleu_tokenizer(chain(*references)),
+        }
+        split = sacrebleu.BLEU(**options).tokenizer
+        # Or a perfect copy of references that are all shorter than four words would score 0.
+        longest = max((len(split(text).split()) for text in chain(*references)), default=1)
+        metric = sacrebleu.BLEU(**options, max_ngram_order=min(max(longest, 1), 4))
         return {"bleu": metric.corpus_score(predictions, _streams(references)).score}
 
 

@@ -40,7 +40,8 @@ def judge(figures: dict[str, Any], summary: dict[str, Any] | None, own_unigram: 
     """
     here = Losses.of(figures)
     run = summary or {}
-    held_out = Losses(**run["held_out_per_token"]) if run else here
+    is_measured = "held_out_per_token" in run
+    held_out = Losses(**run["held_out_per_token"]) if is_measured else here
     unigram = run.get("unigram_per_token", own_unigram)
     bar = unigram - LEARNT_SHARE * (unigram - run.get("bigram_per_token", unigram))
     training = run.get("training_per_token")
@@ -48,7 +49,7 @@ def judge(figures: dict[str, Any], summary: dict[str, Any] | None, own_unigram: 
     gain = figures.get(f"{told}_gain")
 
     counted = f"token counts alone cost {unigram:.2f}"
-    counted += f" and pair counts {run['bigram_per_token']:.2f}" if run else ""
+    counted += f" and pair counts {run['bigram_per_token']:.2f}" if is_measured else ""
     evidence = {"undertrained": f"Held-out text costs the model {held_out.best_nll:.2f} nats a token; {counted}."}
     faults = {"undertrained": held_out.best_nll > bar}
     if gain is not None:
@@ -77,6 +78,9 @@ def judge(figures: dict[str, Any], summary: dict[str, Any] | None, own_unigram: 
     order = ("collapsed", "overfitted", "prior_mismatch", "undertrained")
     verdict = next((name for name in order if faults.get(name)), "healthy")
     lines = [evidence[name] for name in sorted(order, key=lambda name: name != verdict) if name in evidence]
+    if run and not is_measured:
+        lines.append("No run has measured these weights: they were changed after training, or its end was cut short.")
+        verdict = "unknown" if verdict == "healthy" else verdict
     if here.best_nll > max(UNLIKE_RATIO * held_out.best_nll, held_out.best_nll + WIDE_GAP * unigram):
         lines.append(f"These texts are unlike the training data: they cost {here.best_nll:.2f} nats a token.")
     return {"verdict": verdict, "evidence": lines, "next_command": _next_command(verdict, figures, run)}
@@ -86,6 +90,8 @@ def _next_command(verdict: str, figures: dict[str, Any], run: dict[str, Any]) ->
     task = figures["task"]
     if verdict == "healthy":
         return "textvae caption MODEL INPUT" if task == "caption" else "textvae sample MODEL -n 10"
+    if verdict == "unknown":
+        return f"textvae train DATA --out NEW_DIR --init MODEL{f' --task {task}' * (task != 'vae')}"
     minutes = max(10, round(3 * run.get("minutes", 0)))
     settings = run.get("settings", {"dropout": 0})
     dropout = "--dropout 0.3 " * ("dropout" in settings)

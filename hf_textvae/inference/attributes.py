@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..data.labels import without_decimals
+from ..data.personal import count_personal_data
 from ..modeling.errors import InputError
+from ..modeling.provenance import Provenance
 
 FEWEST_PER_VALUE = 5
 MOST_VALUES = 100
@@ -21,9 +25,11 @@ PROBE_STEPS = 1500
 PROBE_NOISE = 0.5  # of the codes' spread; it smooths the slope
 
 
-def _probe(latent_size: int, width: int, values: int) -> nn.Sequential:
+def _empty_probe(latent_size: int, width: int, values: int) -> nn.Sequential:
+    """Its weights are not drawn, which would take the global random state."""
     # Not linear: "was" to "is" and "loved" to "loves" need not be the same direction.
-    return nn.Sequential(nn.Linear(latent_size, width), nn.GELU(), nn.Linear(width, values))
+    first, last = nn.Linear(latent_size, width, device="meta"), nn.Linear(width, values, device="meta")
+    return nn.Sequential(first, nn.GELU(), last).to_empty(device="cpu")
 
 
 @dataclass
@@ -36,16 +42,20 @@ class Attribute:
 
     @classmethod
     @torch.enable_grad()
-    def fit(cls, name: str, means: Tensor, labels: np.ndarray) -> "Attribute":
+    def fit(cls, name: str, means: Tensor, labels: np.ndarray, generator: torch.Generator) -> "Attribute":
         """Every value is drawn equally often, however rare it is."""
         values, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
-        probe, targets = _probe(means.shape[1], PROBE_WIDTH, len(values)), torch.from_numpy(classes)
+        probe, targets = _empty_probe(means.shape[1], PROBE_WIDTH, len(values)), torch.from_numpy(classes)
+        for layer in (module for module in probe if isinstance(module, nn.Linear)):
+            for weight in layer.parameters():
+                nn.init.uniform_(weight, -(layer.in_features**-0.5), layer.in_features**-0.5, generator)
         optimizer = torch.optim.AdamW(probe.parameters(), weight_decay=0.05, fused=True)
         noise = PROBE_NOISE * means.std(0)
-        draws = torch.multinomial(torch.from_numpy(1 / counts)[targets], PROBE_STEPS * 256, replacement=True)
+        draws = torch.multinomial(torch.from_numpy(1 / counts)[targets], PROBE_STEPS * 256, True, generator=generator)
         for step, rows in enumerate(draws.chunk(PROBE_STEPS)):
             optimizer.param_groups[0]["lr"] = 0.015 * (1 - step / PROBE_STEPS)
-            F.cross_entropy(probe(means[rows] + noise * torch.randn_like(means[rows])), targets[rows]).backward()
+            noisy = means[rows] + noise * torch.randn(len(rows), len(noise), generator=generator)
+            F.cross_entropy(probe(noisy), targets[rows]).backward()
             optimizer.step()
             optimizer.zero_grad()
         return cls(name, values.tolist(), probe.requires_grad_(False), means.norm(dim=1).mean().item())
@@ -53,34 +63,42 @@ class Attribute:
     @classmethod
     def of(cls, model: Any, name: str | None) -> "Attribute":
         """By name; a model with one attribute needs none."""
+        model.drop_stale_results()
         known = model.config.attributes or {}
         if not known:
+            why = ", since its weights have changed" * Provenance.of(model.config).weights_changed
             raise InputError(
-                "This model has no attributes. Fit one with `textvae fit-attribute`, or train with --label-column."
+                f"This model has no attributes{why}. "
+                "Fit one with `textvae fit-attribute`, or train with --label-column."
             )
         name = next(iter(known)) if name is None and len(known) == 1 else name
         if name not in known:
             problem = "Name the attribute" if name is None else f"There is no attribute {name!r}"
             raise InputError(f"{problem}. This model has: {', '.join(map(repr, known))}.")
-        saved = known[name]
-        weights = safetensors.torch.load(base64.b64decode(saved["probe"]))
-        with torch.device("meta"):
-            probe = _probe(model.config.latent_size, len(weights["0.bias"]), len(saved["values"]))
-        probe.load_state_dict(weights, assign=True)
-        return cls(str(name), saved["values"], probe.requires_grad_(False), saved["radius"], saved["report"])
+        try:
+            saved = known[name]
+            weights = safetensors.torch.load(base64.b64decode(saved["probe"]))
+            probe = _empty_probe(model.config.latent_size, len(weights["0.bias"]), len(saved["values"]))
+            probe.load_state_dict(weights)
+            return cls(str(name), saved["values"], probe.requires_grad_(False), saved["radius"], saved["report"])
+        except (LookupError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
+            raise InputError(f"The attribute {name!r} is damaged in the model's config.json. Fit it again.") from error
 
     def store(self, model: Any) -> None:
         """In the config, so that it goes wherever the model is saved or pushed."""
         weights = base64.b64encode(safetensors.torch.save(self.probe.state_dict())).decode()
         saved = {"values": self.values, "probe": weights, "radius": self.radius, "report": self.report}
+        with Provenance.editing(model.config) as provenance:  # its values are in the config for all to read
+            provenance.personal_data = dict(Counter(provenance.personal_data) | count_personal_data(self.values))
         model.config.attributes = (model.config.attributes or {}) | {self.name: saved}
 
     def index(self, value: Any) -> int:
-        if str(value) not in self.values:
-            raise InputError(
-                f"The attribute {self.name!r} has no value {value!r}. It has: {', '.join(map(repr, self.values))}."
-            )
-        return self.values.index(str(value))
+        for spelling in (str(value), without_decimals(str(value))):
+            if spelling in self.values:
+                return self.values.index(spelling)
+        raise InputError(
+            f"The attribute {self.name!r} has no value {value!r}. It has: {', '.join(map(repr, self.values))}."
+        )
 
     def probabilities(self, latents: Tensor) -> np.ndarray:
         """[texts, values]."""
@@ -95,7 +113,8 @@ class Attribute:
         return F.normalize(torch.autograd.grad(odds.sum(), latents)[0], dim=1)
 
 
-def check_labels(name: str, labels: Iterable[str | None]) -> None:
+def check_labels(name: str, labels: Iterable[str | None], texts: str = "texts") -> None:
+    """`texts` says which ones were counted."""
     counts = Counter(str(label) for label in labels if label)
     if not 2 <= len(counts) <= MOST_VALUES:
         raise InputError(
@@ -105,6 +124,14 @@ def check_labels(name: str, labels: Iterable[str | None]) -> None:
     rarest, count = counts.most_common()[-1]
     if count < FEWEST_PER_VALUE:
         raise InputError(
-            f"The value {rarest!r} of {name!r} has {count} texts, and each needs {FEWEST_PER_VALUE}. "
+            f"The value {rarest!r} of {name!r} has {count} {texts}, and each needs {FEWEST_PER_VALUE}. "
             "Add more, or merge or remove rare values."
         )
+
+
+def balanced_rows(labels: np.ndarray, most: int, fewest_each: int = 20) -> np.ndarray:
+    """About `most` of the labelled rows, rising. Each value gets as many, so that a rare one is not lost."""
+    values, random = np.unique(labels[labels != ""]), np.random.default_rng(0)
+    each = max(most // max(len(values), 1), fewest_each) if most < (labels != "").sum() else len(labels)
+    chosen = [random.permutation(np.flatnonzero(labels == value))[:each] for value in values]
+    return np.sort(np.concatenate([np.zeros(0, int), *chosen]))

@@ -12,6 +12,7 @@ from .decoding import decode_latents, room_to_rewrite, search_options
 from .editing import embed_written
 from .scoring import posteriors
 
+MAX_NEIGHBOURS = 1000
 ROUNDS = 10
 GROWTH = 1.15  # of the noise, each round, for texts that keep coming back unchanged
 
@@ -22,7 +23,13 @@ class Neighbour(NamedTuple):
 
 
 def augment(
-    model: Any, processor: Any, texts: list[str], examples: Examples, count: int, strength: float
+    model: Any,
+    processor: Any,
+    texts: list[str],
+    examples: Examples,
+    count: int,
+    strength: float,
+    generator: torch.Generator | None,
 ) -> list[list[Neighbour]]:
     """Up to `count` for each text, nearest first. All differ by more than case and punctuation."""
     means = posteriors(model, examples).mean
@@ -34,7 +41,9 @@ def augment(
         for attempt in range(ROUNDS):
             if not len(rows := order.repeat([(count - len(found[row])) * (1 + (attempt > 0)) for row in order])):
                 break
-            latents = means[rows] + strength * GROWTH**attempt * torch.randn(len(rows), means.shape[1])
+            latents = means[rows] + strength * GROWTH**attempt * torch.randn(
+                len(rows), means.shape[1], generator=generator
+            )
             tries = decode_latents(model, processor, latents, options)
             distances = (embed_written(model, processor, tries) - means[rows]).norm(dim=1)
             for row, text, key, distance in zip(rows, tries, loose_hashes(tries), distances, strict=True):

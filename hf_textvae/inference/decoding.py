@@ -1,7 +1,6 @@
 """Writing texts in batches through `generate`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +11,16 @@ from torch import Tensor
 from ..data.tokens import Sources
 from ..modeling.errors import InputError
 from ..modeling.processing import tokenizer_of
+from ..modeling.tokenization import BROKEN_CHARACTER
 from ..progress import Progress
 from .inputs import most_new_tokens
 
 ROWS_AT_ONCE = 256  # beams included
+MAX_BEAMS = 256
+MAX_COUNT = 100_000  # of steps along a path, importance samples, new tokens and the like
+MAX_SAMPLES = 10_000_000
+MAX_LENGTH_PENALTY = 5
+LOWEST_TEMPERATURE = 1e-6  # below it, sampling is greedy search but for overflow
 
 
 @dataclass(frozen=True)
@@ -26,15 +31,12 @@ class Candidate:
     score: float
 
 
-@contextmanager
-def seeded(seed: int | None) -> Iterator[None]:
-    """Repeatable draws that leave the caller's random state as it was."""
-    if seed is not None:
-        check_seed(seed)
-    with torch.random.fork_rng(enabled=seed is not None):
-        if seed is not None:
-            torch.manual_seed(seed)
-        yield
+def generator_for(seed: int | torch.Generator | None) -> torch.Generator | None:
+    """Each call draws from its own, so that neither another thread nor the device changes what a seed gives."""
+    if seed is None or isinstance(seed, torch.Generator):
+        return seed
+    check_seed(seed)
+    return torch.Generator().manual_seed(int(seed))
 
 
 def check_seed(seed: Any) -> None:
@@ -42,24 +44,34 @@ def check_seed(seed: Any) -> None:
         raise InputError(f"seed is {seed!r}; give a whole number from 0 to {2**32 - 1}.")
 
 
-def check_count(name: str, value: Any, least: int = 1) -> None:
+def check_count(name: str, value: Any, least: int = 1, most: int = MAX_COUNT) -> None:
     if not isinstance(value, int | np.integer) or value < least:
         raise InputError(f"{name} is {value!r}; give a whole number of at least {least}.")
+    if value > most:
+        raise InputError(f"{name} is {value:,}, over the limit of {most:,}.")
 
 
 def search_options(num_beams: int = 1, temperature: float = 0.0, **more: Any) -> dict[str, Any]:
     """Arguments for `generate`: greedy or beam search at temperature 0, sampling above it."""
-    check_count("num_beams", num_beams)
-    if not temperature >= 0:
+    check_count("num_beams", num_beams, most=MAX_BEAMS)
+    if not 0 <= temperature < math.inf:
         raise InputError(
             f"temperature is {temperature}; give a number above 0 to sample, or 0 for the likeliest words."
         )
-    sampling = {"do_sample": True, "temperature": float(temperature)} if temperature else {"do_sample": False}
-    return {"num_beams": num_beams, **sampling, **{name: value for name, value in more.items() if value is not None}}
+    more = {name: value for name, value in more.items() if value is not None}
+    check_count("max_new_tokens", more.get("max_new_tokens", 1))
+    if not abs(more.get("length_penalty", 0)) <= MAX_LENGTH_PENALTY:
+        limit = MAX_LENGTH_PENALTY
+        raise InputError(f"length_penalty is {more['length_penalty']}; give a number from -{limit} to {limit}.")
+    samples = temperature >= LOWEST_TEMPERATURE
+    sampling = {"do_sample": True, "temperature": float(temperature)} if samples else {"do_sample": False}
+    return {"num_beams": num_beams, **sampling, **more}
 
 
 def to_texts(processor: Any, sequences: Tensor) -> list[str]:
-    return [text.strip() for text in tokenizer_of(processor).backend_tokenizer.decode_batch(sequences.tolist())]
+    """Broken characters are dropped here too, since the tokenizers of earlier models leave them in."""
+    texts = tokenizer_of(processor).backend_tokenizer.decode_batch(sequences.tolist())
+    return [text.replace(BROKEN_CHARACTER, "").strip() for text in texts]
 
 
 def decode_latents(model: Any, processor: Any, latents: Tensor, options: dict[str, Any]) -> list[str]:

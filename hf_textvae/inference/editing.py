@@ -10,10 +10,11 @@ from torch import Tensor
 
 from ..data.holdout import sample_rows
 from ..data.tokens import Batch, Examples, TokenRows, chunked
+from ..data.words import split_words
 from ..modeling.errors import InputError
 from ..progress import Progress
 from .attributes import Attribute, check_labels
-from .decoding import decode_latents, search_options, seeded, to_texts
+from .decoding import decode_latents, search_options, to_texts
 from .inputs import most_new_tokens, token_limits
 from .scoring import posteriors, text_losses
 
@@ -26,6 +27,7 @@ PRICE_OF_A_NAT = 0.04  # as a share of the wording
 CONFIDENCE = 0.85
 TEXTS_AT_ONCE = 64
 HELD_OUT_TEXTS = 200
+SAMPLES_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Edit:
 
 def wording_kept(before: str, after: str) -> float:
     """Words that the two share in order, as a share of the words of both."""
-    return SequenceMatcher(None, before.split(), after.split(), autojunk=False).ratio()
+    return SequenceMatcher(None, split_words(before), split_words(after), autojunk=False).ratio()
 
 
 def _as_examples(model: Any, processor: Any, texts: list[str]) -> Examples:
@@ -162,7 +164,7 @@ def fit_attribute(
     processor: Any,
     name: str,
     texts: list[str],
-    examples: Examples,
+    means: Tensor,
     labels: np.ndarray,
     held_out: int = HELD_OUT_TEXTS,
     most_edits: int = HELD_OUT_TEXTS,
@@ -174,17 +176,14 @@ def fit_attribute(
     for value in np.unique(labels):
         rows = random.permutation(np.flatnonzero(labels == value))
         aside[rows[: max(1, round(len(rows) * min(0.2, held_out / len(texts))))]] = True
-    means = posteriors(model, examples).mean
-    with seeded(0):
-        attribute = Attribute.fit(name, means[~aside], labels[~aside])
+    attribute = Attribute.fit(name, means[~aside], labels[~aside], torch.Generator().manual_seed(0))
 
     rows, count = np.flatnonzero(aside), len(attribute.values)
     own = np.searchsorted(attribute.values, labels[rows])
     other = (own + random.integers(1, count, len(rows))) % count
     tried = sample_rows(len(rows), most_edits)
-    edits = edit(
-        model, processor, attribute, [texts[row] for row in rows[tried]], examples.select(rows[tried]), other[tried]
-    )
+    sources = [texts[row] for row in rows[tried]]
+    edits = edit(model, processor, attribute, sources, _as_examples(model, processor, sources), other[tried])
     attribute.report = {
         "fitted_texts": len(texts) - len(rows),
         "held_out_texts": len(rows),
@@ -202,9 +201,10 @@ def sample_with_value(
 ) -> list[str]:
     """Decode the draws from the prior that look most like the value, and keep the texts that read back as it."""
     index, kept = attribute.index(value), list[str]()
-    for _ in range(30):
-        needed = count - len(kept) + 16
-        draws = model.prior.sample(2 * len(attribute.values) * needed, model.config.prior_spread).float().cpu()
+    for _ in range(30 * (1 + count // SAMPLES_AT_ONCE)):
+        needed = min(count - len(kept), SAMPLES_AT_ONCE) + 16
+        drawn = 2 * len(attribute.values) * needed
+        draws = model.prior.sample(drawn, model.config.prior_spread, options.get("generator")).float().cpu()
         likeliest = np.sort(np.argsort(-attribute.probabilities(draws)[:, index])[: 2 * needed])
         texts = decode_latents(model, processor, draws[likeliest], options)
         chances = attribute.probabilities(embed_written(model, processor, texts))[:, index]

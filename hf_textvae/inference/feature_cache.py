@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 
 from ..data.image_folder import content_hash
 
@@ -36,7 +37,8 @@ class FeatureCache:
         if model.config.reads_images:
             # A test card through the real preprocessing, so that a change to that code changes the key too.
             card = np.indices((37, 53, 3), np.uint8).prod(0, np.uint8)
-            pixels = processor.image_processor(card, return_tensors="np")["pixel_values"]
+            deep = card[..., 0].astype(np.uint16) * 16
+            pixels = processor.pixel_values([Image.fromarray(card), Image.fromarray(deep)]).numpy()
             key, pooling = hashlib.sha256(np.ascontiguousarray(pixels).tobytes()), model.config.grid_size
         settings = model.config.encoder.to_dict()
         passing = ("transformers_version", "_name_or_path", "architectures", "dtype")

@@ -83,15 +83,17 @@ def _checked(rows: Sources, limit: int, texts: list[str]) -> Any:
 
 def tokenized(model: Any, processor: Any, texts: list[str]) -> TokenRows:
     """The decoder's tokens of texts that must all fit the model."""
-    return _checked(TokenRows.encode(texts, tokenizer_of(processor)), token_limits(model)[0], texts)
+    limit = token_limits(model)[0]
+    return _checked(TokenRows.encode(texts, tokenizer_of(processor), limit=limit), limit, texts)
 
 
 def tokenized_sources(model: Any, processor: Any, texts: list[str]) -> TokenRows:
-    return _checked(TokenRows.encode(texts, source_tokenizer_of(processor)), token_limits(model)[1], texts)
+    limit = token_limits(model)[1]
+    return _checked(TokenRows.encode(texts, source_tokenizer_of(processor), limit=limit), limit, texts)
 
 
 def vae_examples(model: Any, processor: Any, texts: list[str]) -> Examples:
-    examples = Examples.of(lambda: texts, processor)
+    examples = Examples.of(lambda: texts, processor, token_limits(model))
     for rows, limit in zip((examples.texts, examples.sources), token_limits(model), strict=True):
         if rows is not None:
             _checked(rows, limit, texts)

@@ -1,14 +1,15 @@
 """How unusual a text is for its length, on a scale set by held-out texts."""
 
-import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from ..data.tokens import Examples
+from ..data.words import WORD
 from ..modeling.errors import InputError
 from ..modeling.processing import tokenizer_of
+from ..modeling.provenance import Provenance
 from .scoring import batch_losses, batches, posteriors, text_losses
 
 LEVELS = 30
@@ -62,11 +63,15 @@ class Calibration:
 
     @classmethod
     def of(cls, model: Any) -> "Calibration":
+        model.drop_stale_results()
+        remedy = "Call `calibrate` with ordinary texts that it was not trained on, or train on with --init."
         if not model.config.outlier_calibration:
-            raise InputError(
-                "This model has no scale for outliers. Call `calibrate` with ordinary texts that it was not trained on."
-            )
-        return cls(**model.config.outlier_calibration)
+            why = ", since its weights have changed" * Provenance.of(model.config).weights_changed
+            raise InputError(f"This model has no scale for outliers{why}. {remedy}")
+        try:
+            return cls(**model.config.outlier_calibration)
+        except TypeError as error:
+            raise InputError(f"The scale for outliers is damaged in the model's config.json. {remedy}") from error
 
     def score(self, texts: list[str], nats: np.ndarray) -> np.ndarray:
         """Roughly standard deviations above the usual cost of a text of that length."""
@@ -97,7 +102,7 @@ def surprising_words(model: Any, processor: Any, texts: list[str], most: int = 3
     for rows, batch in batches(model, examples, "Finding surprising words"):
         latents = None if model.config.no_code_share else posteriors(model, examples.select(rows)).mean
         for row, losses in zip(rows, batch_losses(model, batch, latents).cpu().numpy(), strict=True):
-            words = list(re.finditer(r"\S+", texts[row]))
+            words = list(WORD.finditer(texts[row]))
             last_characters = [end - 1 for _, end in tokenizer.backend_tokenizer.encode(texts[row]).offsets[1:]]
             owners = np.searchsorted([word.end() for word in words], last_characters, "right").clip(max=len(words) - 1)
             totals = np.bincount(owners, losses[: len(owners)], len(words))

@@ -10,7 +10,7 @@ from transformers import Cache
 from transformers import initialization as init
 
 from .errors import InputError
-from .layers import blank_words, dropout
+from .layers import Trace, blank_words, dropout, one_of
 
 CODE_ARGUMENT = "textvae_code"  # Transformers hands arguments that it does not know on to each block
 BLOCK_SHARE = 0.6  # of a block's usual input, for a code of size 1
@@ -76,24 +76,28 @@ class DecoderAdapter(nn.Module):
     def forward(
         self,
         decoder: Any,
-        input_ids: Tensor,
+        input_ids: Tensor | None,
         attention_mask: Tensor | None = None,
         position_ids: Tensor | None = None,
         cache: Cache | None = None,
         *,
+        inputs_embeds: Tensor | None = None,
         code: Tensor | None = None,
         memory: Tensor | None = None,
         memory_mask: Tensor | None = None,
-        cross_attentions: list[Tensor] | None = None,  # there are none
+        trace: Trace | None = None,
     ) -> Tensor:
         """As `hidden_states` of the native decoder."""
         cache = getattr(cache, "self_attention_cache", cache)
-        past, (rows, length) = 0 if cache is None else int(cache.get_seq_length()), input_ids.shape
-        states = blank_words(decoder.get_input_embeddings()(input_ids), self.config.word_dropout, self.training)
+        trace = trace or Trace()
+        past = 0 if cache is None else int(cache.get_seq_length())
+        rows, length = one_of(input_ids, inputs_embeds).shape[:2]
+        states = decoder.get_input_embeddings()(input_ids) if inputs_embeds is None else inputs_embeds
+        states = blank_words(states, self.config.word_dropout, self.training)
         slots = 0 if memory is None else memory.shape[1]
         mask = attention_mask
         if mask is None:
-            mask = input_ids.new_ones(rows, max(past - slots, 0) + length)
+            mask = states.new_ones(rows, max(past - slots, 0) + length, dtype=torch.long)
         places = None
         if memory is not None:
             # All padding goes first: a gap after the memory would use up part of a sliding window.
@@ -110,12 +114,17 @@ class DecoderAdapter(nn.Module):
 
         whole = self.shift[None] if code is None else dropout(code, self.config.dropout, self.training) + self.shift
         told = (whole.unflatten(1, (len(self.scales), 1, -1)) * self.scales[:, None, None]).unbind(1)
-        hidden = decoder.base_model(
+        output = decoder.base_model(
             inputs_embeds=states,
             attention_mask=mask,
             position_ids=position_ids,
             cache=cache,
             use_cache=cache is not None,
             **{CODE_ARGUMENT: told},
-        ).last_hidden_state
+            **trace.arguments(),
+        )
+        trace.take(output)
+        if trace.hidden_states and places is not None:  # without the memory's slots
+            trace.hidden_states[:] = [layer.take_along_dim(places, 1) for layer in trace.hidden_states]
+        hidden = output.last_hidden_state
         return (hidden if places is None else hidden.take_along_dim(places, 1)) + told[-1].to(hidden.dtype)

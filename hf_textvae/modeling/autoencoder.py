@@ -11,6 +11,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from .base import NativeModel
 from .configuration import FORMAT_VERSION, VersionedConfig
+from .errors import refuse_arguments
 from .posterior import Posterior
 
 BIT_NOISE = 2.0  # in training, before a binary code's logistic: only a saturated unit gets its message through
@@ -70,7 +71,7 @@ class ArrayAutoencoder(NativeModel):
 
     def posterior(self, values: Tensor) -> Posterior:
         """Only for the Gaussian bottleneck."""
-        return Posterior(*self._read(values).float().chunk(2, dim=1))
+        return Posterior.from_moments(self._read(values))
 
     def encode(self, values: Tensor) -> Tensor:
         """[batch, ...] to [batch, latent]. A Gaussian code is its mean, and a binary one is rounded in eval mode."""
@@ -94,8 +95,9 @@ class ArrayAutoencoder(NativeModel):
         return (code @ self.pca_axes + self.centre).unflatten(1, tuple(self.config.shape))
 
     @can_return_tuple
-    def forward(self, values: Tensor, **_: Any) -> AutoencoderOutput:
+    def forward(self, values: Tensor, **unknown: Any) -> AutoencoderOutput:
         """A Gaussian code is drawn, not its mean."""
+        refuse_arguments(self, unknown)
         heard, kl = values, None
         if self.training and self.config.input_noise:
             heard = values + self.config.input_noise * torch.randn_like(values)

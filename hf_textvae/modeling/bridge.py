@@ -18,7 +18,13 @@ def pool_image(states: Tensor, grid_size: int) -> Tensor:
         side = math.isqrt(states.shape[1])  # class and register tokens, if any, come before the patches
         picture = states[:, -side * side :].mT.unflatten(2, (side, side))
         summary = states[:, 0] if states.shape[1] > side * side else states.mean(1)
-    return torch.cat([summary[:, None], F.adaptive_avg_pool2d(picture, grid_size).flatten(2).mT], dim=1)
+    rows, columns = (_averaging(side, grid_size).to(picture) for side in picture.shape[2:])
+    return torch.cat([summary[:, None], (rows.T @ picture @ columns).flatten(2).mT], dim=1)
+
+
+def _averaging(side: int, cells: int) -> Tensor:
+    """Adaptive pooling along one axis as a [side, cells] matrix, since MPS pools only sizes that divide."""
+    return F.adaptive_avg_pool1d(torch.eye(side, device="cpu"), cells)
 
 
 class Bridge(nn.Module):

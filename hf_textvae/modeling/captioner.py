@@ -14,6 +14,7 @@ from .bridge import Bridge, pool_image
 from .configuration import CaptionerConfig
 from .errors import InputError
 from .joined import JoinedModel
+from .layers import Trace, one_of
 from .losses import IGNORED, TeacherForced, per_token, text_losses
 from .search_plan import given_options
 
@@ -37,10 +38,11 @@ class CaptionerModel(JoinedModel):
         self.main_input_name = "pixel_values" if config.reads_images else "input_ids"
         self.post_init()
 
-    def image_features(self, pixel_values: Tensor) -> Tensor:
+    def image_features(self, pixel_values: Tensor, trace: Trace | None = None) -> Tensor:
         """[batch, 1 + cells, channels]. For a frozen encoder these can be stored and passed back as `features`."""
-        states = self.encoder(pixel_values=pixel_values.to(self.encoder.dtype)).last_hidden_state
-        return pool_image(states, self.config.grid_size)
+        trace = trace or Trace()
+        trace.take(output := self.encoder(pixel_values=pixel_values.to(self.encoder.dtype), **trace.arguments()))
+        return pool_image(output.last_hidden_state, self.config.grid_size)
 
     def encode(
         self,
@@ -49,22 +51,26 @@ class CaptionerModel(JoinedModel):
         pixel_values: Tensor | None = None,
         features: Tensor | None = None,
         encoder_outputs: Any = None,
+        inputs_embeds: Tensor | None = None,
+        trace: Trace | None = None,
     ) -> EncodedSource:
         if isinstance(encoder_outputs, EncodedSource):
             return EncodedSource(**encoder_outputs)  # a copy, since `generate` widens it in place for beams
-        mask = None
+        mask, trace = None, trace or Trace()
         if self.config.reads_images:
             if encoder_outputs is not None:
                 features = pool_image(encoder_outputs[0], self.config.grid_size)
             elif pixel_values is not None and pixel_values.ndim == 4:
-                features = self.image_features(pixel_values)
+                features = self.image_features(pixel_values, trace)
             elif features is None:
                 raise InputError("This model reads images, not text. Give it `pixel_values` from its processor.")
         elif encoder_outputs is not None or features is not None:
             features, mask = features if encoder_outputs is None else encoder_outputs[0], attention_mask
-        elif input_ids is not None and input_ids.ndim == 2 and pixel_values is None:
-            mask = self.readable(input_ids, attention_mask)
-            features = self.read_text(input_ids, mask).last_hidden_state
+        elif pixel_values is None and (inputs_embeds is not None or (input_ids is not None and input_ids.ndim == 2)):
+            inputs = one_of(input_ids, inputs_embeds)
+            mask = self.readable(inputs, attention_mask)
+            trace.take(output := self.read_text(inputs, mask, **trace.arguments()))
+            features = output.last_hidden_state
         else:
             raise InputError("This model reads text, not images. Give it `input_ids` from its tokenizer.")
         told = self.bridge(features, mask)
@@ -72,10 +78,10 @@ class CaptionerModel(JoinedModel):
             assert self.adapter is not None
             told = self.adapter.as_prefix(told)
         if self.config.copies_source:
-            if input_ids is None:
+            if input_ids is None and inputs_embeds is None:
                 raise InputError("This model's decoder reads the source's tokens too. Give it `input_ids`.")
-            told = told + self.get_input_embeddings()(input_ids)
-        return EncodedSource(last_hidden_state=told, mask=mask)
+            told = told + (self.get_input_embeddings()(input_ids) if inputs_embeds is None else inputs_embeds)
+        return EncodedSource(last_hidden_state=told, mask=mask, **trace.outputs())
 
     def _told(self, source: EncodedSource) -> dict[str, Any]:
         assert source.last_hidden_state is not None
@@ -87,8 +93,17 @@ class CaptionerModel(JoinedModel):
         """Read right-padded texts up to the head; `source` is as for `encode`."""
         return TeacherForced(self.hidden_states(decoder_input_ids, **self._told(self.encode(**source))))
 
+    def _targets(self, labels: Tensor) -> Tensor:
+        """Labels that were tokenized as a prompt is, with a start token and no end, become the processor's."""
+        real = labels != IGNORED
+        to_the_left = labels.take_along_dim((~real).byte().argsort(dim=1, stable=True), 1)
+        ended = F.pad(to_the_left[:, 1:], (0, 1), value=IGNORED)
+        ended.scatter_(1, (real.sum(1, keepdim=True) - 1).clamp(min=0), self.config.decoder.eos_token_id)
+        is_prompt = (to_the_left[:, :1] == self.config.decoder.bos_token_id) & (real.sum(1, keepdim=True) > 1)
+        return torch.where(is_prompt, ended, labels)
+
     def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
-        shifted = F.pad(labels[:, :-1], (1, 0), value=self.config.decoder.bos_token_id)
+        shifted = F.pad(self._targets(labels)[:, :-1], (1, 0), value=self.config.decoder.bos_token_id)
         return shifted.masked_fill(shifted == IGNORED, self.config.decoder.pad_token_id)
 
     @can_return_tuple
@@ -107,24 +122,41 @@ class CaptionerModel(JoinedModel):
         logits_to_keep: int | Tensor = 0,
         output_attentions: bool | None = None,
         num_items_in_batch: Tensor | int | None = None,
-        **_: Any,
+        inputs_embeds: Tensor | None = None,
+        decoder_inputs_embeds: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        **unknown: Any,
     ) -> Seq2SeqLMOutput:
         """`labels` are the text's tokens and its end token, padded on the right, as the processor makes them."""
-        source = self.encode(input_ids, attention_mask, pixel_values, features, encoder_outputs)
-        if decoder_input_ids is None:
+        cache = self.cache_for(cache, use_cache, unknown)
+        encoder_trace, trace = (Trace.asked(self.config, output_hidden_states, output_attentions) for _ in range(2))
+        source = self.encode(
+            input_ids, attention_mask, pixel_values, features, encoder_outputs, inputs_embeds, encoder_trace
+        )
+        if decoder_input_ids is None and decoder_inputs_embeds is None:
             if labels is None:
                 raise InputError("Give `labels` or `decoder_input_ids`; to write a text, call `generate`.")
             decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
-        if use_cache and cache is None:
-            cache = self.new_cache()
-        attentions: list[Tensor] | None = [] if output_attentions else None
+        one_of(decoder_input_ids, decoder_inputs_embeds, "decoder_")
         hidden = self.hidden_states(
-            decoder_input_ids, decoder_attention_mask, cache=cache, cross_attentions=attentions, **self._told(source)
+            decoder_input_ids,
+            decoder_attention_mask,
+            cache=cache,
+            inputs_embeds=decoder_inputs_embeds,
+            trace=trace,
+            **self._told(source),
         )
-        logits = self.logits(hidden, logits_to_keep)
-        loss = None if labels is None else per_token(text_losses(logits, labels).sum(), labels, num_items_in_batch)
+        logits, loss = self.logits(hidden, logits_to_keep), None
+        if labels is not None:
+            loss = per_token(text_losses(logits, self._targets(labels)).sum(), labels, num_items_in_batch)
         return Seq2SeqLMOutput(
-            loss=loss, logits=logits, cache=cache, cross_attentions=tuple(attentions) if attentions else None
+            loss=loss,
+            logits=logits,
+            cache=cache,
+            cross_attentions=tuple(trace.cross_attentions) if trace.cross_attentions else None,
+            encoder_hidden_states=source.hidden_states,
+            encoder_attentions=source.attentions,
+            **trace.outputs("decoder_"),
         )
 
     def take_prompts(self, options: dict[str, Any]) -> tuple[Tensor | None, Tensor | None, dict[str, Tensor]]:
@@ -141,11 +173,13 @@ class CaptionerModel(JoinedModel):
     @torch.no_grad()
     def generate(self, inputs: Tensor | None = None, *args: Any, **kwargs: Any) -> Any:
         """As in Transformers, after one pass through the encoder and the bridge."""
-        names = ("input_ids", "attention_mask", "pixel_values", "features", "encoder_outputs")
+        names = ("input_ids", "attention_mask", "pixel_values", "features", "encoder_outputs", "inputs_embeds")
         source = {name: kwargs.pop(name, None) for name in names}
         if inputs is not None:
             source[self.main_input_name] = inputs
-        encoded = self.encode(**source)
+        kwargs.pop("labels", None)  # `Seq2SeqTrainer` passes its whole batch
+        trace = Trace.asked(self.config, kwargs.get("output_hidden_states"), kwargs.get("output_attentions"))
+        encoded = self.encode(**source, trace=trace)
         if self.config.memory_is_prefix:
             self._make_room(encoded, args, kwargs)
         return super().generate(None, *args, encoder_outputs=encoded, **kwargs)

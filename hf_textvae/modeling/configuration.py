@@ -23,6 +23,7 @@ class VersionedConfig(PreTrainedConfig):
     """Refuses checkpoints from a later format, whose weights it could misread."""
 
     format_version: int = NATIVE_FORMAT
+    provenance: dict[str, Any] | None = None  # the fields of a `Provenance`
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:

@@ -13,7 +13,7 @@ from .base import NativeModel
 from .block import Block
 from .configuration import DecoderConfig
 from .generation import SearchingGenerationMixin
-from .layers import Context, TokenEmbedding, dropout, rotations
+from .layers import Context, TokenEmbedding, Trace, dropout, one_of, rotations
 from .losses import TeacherForced, next_token_targets, per_token, text_losses
 from .mixers import position_waves
 
@@ -28,7 +28,7 @@ class NextTokenModel(NativeModel, SearchingGenerationMixin):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         position_ids: Tensor | None = None,
         cache: Cache | None = None,
@@ -36,17 +36,23 @@ class NextTokenModel(NativeModel, SearchingGenerationMixin):
         use_cache: bool | None = None,
         logits_to_keep: int | Tensor = 0,
         num_items_in_batch: Tensor | int | None = None,
-        **_: Any,
+        inputs_embeds: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        **unknown: Any,
     ) -> CausalLMOutputWithPast:
         """Next-token logits. `labels` are shifted here, as in any causal LM."""
-        if use_cache and cache is None:
-            cache = self.new_cache()
-        logits = self.logits(self.hidden_states(input_ids, attention_mask, position_ids, cache), logits_to_keep)
+        cache = self.cache_for(cache, use_cache, unknown)
+        trace = Trace.asked(self.config, output_hidden_states, output_attentions)
+        hidden = self.hidden_states(
+            input_ids, attention_mask, position_ids, cache, inputs_embeds=inputs_embeds, trace=trace
+        )
+        logits = self.logits(hidden, logits_to_keep)
         loss = None
         if labels is not None:
             targets = next_token_targets(labels, attention_mask)
             loss = per_token(text_losses(logits, targets).sum(), targets, num_items_in_batch)
-        return CausalLMOutputWithPast(loss=loss, logits=logits, cache=cache)
+        return CausalLMOutputWithPast(loss=loss, logits=logits, cache=cache, **trace.outputs())
 
 
 class DecoderForCausalLM(NextTokenModel):
@@ -68,43 +74,47 @@ class DecoderForCausalLM(NextTokenModel):
 
     def hidden_states(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None,
         attention_mask: Tensor | None = None,
         position_ids: Tensor | None = None,
         cache: Cache | None = None,
         *,
+        inputs_embeds: Tensor | None = None,
         code: Tensor | None = None,  # [batch, code_size]
         memory: Tensor | None = None,  # [batch, source length, width]
         memory_mask: Tensor | None = None,  # [batch, source length]
-        cross_attentions: list[Tensor] | None = None,
+        trace: Trace | None = None,
     ) -> Tensor:
         """The input of the head, [batch, length, width]."""
-        context = self._context(input_ids, attention_mask, position_ids, cache)
-        context.memory, context.cross_attentions = memory, cross_attentions
+        inputs = one_of(input_ids, inputs_embeds)
+        context = self._context(inputs, attention_mask, position_ids, cache)
+        context.memory, context.trace = memory, trace or context.trace
         if memory_mask is not None and not memory_mask.all():
             context.memory_mask = memory_mask.bool()[:, None, None, :]
         told = None if code is None else code.unsqueeze(1).split(self.config.hidden_size, dim=-1)
         if self.config.mixer == "code-only":
-            states = self._positions_alone(input_ids, attention_mask, context.past)
+            states = self._positions_alone(inputs, attention_mask, context.past)
         else:
-            states = self.embed_tokens(input_ids)
+            states = self.embed_tokens(input_ids) if inputs_embeds is None else inputs_embeds
         for index, block in enumerate(self.blocks):
+            context.trace.keep(states)
             states = block(states if told is None else states + told[index], context)
         states = self.final_norm(states if told is None else states + told[-1])
+        context.trace.keep(states)
         return dropout(states, self.config.dropout, self.training)
 
-    def _positions_alone(self, input_ids: Tensor, attention_mask: Tensor | None, past: int) -> Tensor:
-        length = input_ids.shape[1]
+    def _positions_alone(self, inputs: Tensor, attention_mask: Tensor | None, past: int) -> Tensor:
+        length = inputs.shape[1]
         if attention_mask is None:
-            positions = torch.arange(past, past + length, device=input_ids.device).expand_as(input_ids)
+            positions = torch.arange(past, past + length, device=inputs.device).expand(len(inputs), -1)
         else:
             positions = attention_mask.long().cumsum(1)[:, past : past + length] - 1
         return position_waves(positions, self.config).to(self.dtype)
 
     def _context(
-        self, input_ids: Tensor, attention_mask: Tensor | None, position_ids: Tensor | None, cache: Cache | None
+        self, inputs: Tensor, attention_mask: Tensor | None, position_ids: Tensor | None, cache: Cache | None
     ) -> Context:
-        length, device = input_ids.shape[1], input_ids.device
+        length, device = inputs.shape[1], inputs.device
         past = 0 if cache is None else int(cache.get_seq_length())
         keys = length if cache is None else cache.get_mask_sizes(length, 0)[0]  # a static cache has spare slots
         slots = torch.arange(past, past + length, device=device)

@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
+from transformers.utils import can_return_tuple
 
 from .base import NativeModel
 from .block import Block
 from .configuration import PixelEncoderConfig, TextEncoderConfig
-from .errors import InputError
-from .layers import Context, TokenEmbedding, norm, other_than, rotations
+from .errors import InputError, refuse_arguments
+from .layers import Context, TokenEmbedding, Trace, all_given, norm, one_of, other_than, rotations
 
 
 class TextEncoder(NativeModel):
@@ -29,21 +30,35 @@ class TextEncoder(NativeModel):
         mask = other_than(input_ids, (self.config.eos_token_id, self.config.pad_token_id), self.config.bos_token_id)
         return mask if attention_mask is None else mask & attention_mask.bool()
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **_: Any) -> BaseModelOutput:
-        mask = self.readable(input_ids, attention_mask)
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        **unknown: Any,
+    ) -> BaseModelOutput:
+        refuse_arguments(self, unknown)
+        inputs = one_of(input_ids, inputs_embeds)
+        mask = all_given(inputs, attention_mask) if input_ids is None else self.readable(input_ids, attention_mask)
         limit = self.config.max_position_embeddings
-        if input_ids.shape[1] > limit and (longest := int(mask.sum(1).max())) > limit:
+        if inputs.shape[1] > limit and (longest := int(mask.sum(1).max())) > limit:
             raise InputError(f"A text has {longest} tokens, and this model reads up to {limit}. Split or shorten it.")
         if mask.all():
             context = Context(rotations(torch.arange(mask.shape[1], device=mask.device)[None], self.config))
         else:
             context = Context(rotations(mask.cumsum(1) - 1, self.config), mask[:, None, None, :], real=mask)
-        states = self.embed_tokens(input_ids)
-        if self.project is not None:
-            states = self.project(states)
+        context.trace = Trace.asked(self.config, output_hidden_states, output_attentions)
+        states = self.embed_tokens(input_ids) if inputs_embeds is None else inputs_embeds
+        if self.project is not None:  # a pretrained decoder's embeddings come as they are in its table
+            states = self.project(states if inputs_embeds is None else norm(states))
         for block in self.blocks:
+            context.trace.keep(states)
             states = block(states, context)
-        return BaseModelOutput(last_hidden_state=norm(states))
+        context.trace.keep(states := norm(states))
+        return BaseModelOutput(last_hidden_state=states, **context.trace.outputs())
 
 
 class PixelEncoder(NativeModel):
@@ -60,6 +75,17 @@ class PixelEncoder(NativeModel):
         )
         self.post_init()
 
-    def forward(self, pixel_values: Tensor, **_: Any) -> BaseModelOutput:
+    @can_return_tuple
+    def forward(
+        self,
+        pixel_values: Tensor,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        **unknown: Any,
+    ) -> BaseModelOutput:
         """The last state is [batch, channels, height, width]."""
-        return BaseModelOutput(last_hidden_state=self.stages(pixel_values))
+        refuse_arguments(self, unknown)
+        trace, states = Trace.asked(self.config, output_hidden_states, output_attentions), pixel_values
+        for stage in self.stages:
+            trace.keep(states := stage(states))
+        return BaseModelOutput(last_hidden_state=states, **trace.outputs())

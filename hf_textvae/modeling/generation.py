@@ -1,16 +1,32 @@
 """`generate`, through our own search where that covers the options and through the stock loop where it does not."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from transformers import Cache, DynamicCache, EncoderDecoderCache, GenerationConfig, GenerationMixin
 from transformers.generation import utils as outputs
 
+from .errors import refuse_arguments
 from .search import Found, beam_search, single_search
 from .search_plan import MISPLACED_OPTIONS, SearchPlan, given_options, plan_search
 from .stepping import is_hooked, is_our_own, start_stepping
+
+
+class _DrawingWith(TorchFunctionMode):
+    """Gives the stock loop a generator, which it has no argument for. A mode acts only in its own thread."""
+
+    def __init__(self, generator: torch.Generator) -> None:
+        super().__init__()
+        self.generator = generator
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is not torch.multinomial:
+            return func(*args, **kwargs or {})
+        return func(args[0].cpu(), *args[1:], **kwargs or {}, generator=self.generator).to(args[0].device)
 
 
 class SearchingGenerationMixin(GenerationMixin):
@@ -24,6 +40,13 @@ class SearchingGenerationMixin(GenerationMixin):
         if self.config.is_encoder_decoder:
             return EncoderDecoderCache(DynamicCache(config=self.config), DynamicCache(config=self.config))
         return DynamicCache(config=self.config)
+
+    def cache_for(self, cache: Cache | None, use_cache: bool | None, unknown: dict[str, Any]) -> Cache | None:
+        """The cache of a call of `forward`, by either of its names. Any other `unknown` argument is refused."""
+        if cache is None:
+            cache = unknown.pop("past_key_values", None)
+        refuse_arguments(self, unknown)
+        return self.new_cache() if use_cache and cache is None else cache
 
     def take_prompts(self, options: dict[str, Any]) -> tuple[Tensor | None, Tensor | None, dict[str, Tensor]]:
         """Remove from `options` the prompts, their mask, and what the decoder is told."""
@@ -40,12 +63,14 @@ class SearchingGenerationMixin(GenerationMixin):
         *more: Any,
         stock_loop: bool = False,
         with_scores: bool = False,
+        generator: torch.Generator | None = None,
         **kwargs: Any,
     ) -> Any:
         """As in Transformers. `stock_loop` asks for its loop whatever the options.
 
         `with_scores` asks beam search for `sequences_scores`. `output_scores` does too, but adds the scores of every
-        token at every step, which only the stock loop computes.
+        token at every step, which only the stock loop computes. Samples are drawn with `generator`, one for the CPU,
+        if it is given.
         """
         if with_scores:
             kwargs["return_dict_in_generate"] = True
@@ -54,12 +79,13 @@ class SearchingGenerationMixin(GenerationMixin):
             if inputs is not None:
                 options["input_ids"] = inputs
             prompts, mask, told = self.take_prompts(options)
-            plan = plan_search(options, self.config.get_text_config(decoder=True).vocab_size)
+            plan = plan_search(options, self.config.get_text_config(decoder=True).vocab_size, generator)
             if plan is not None and prompts is not None and _are_plain_prompts(prompts, mask):
                 return self._search(prompts.to(self.device), mask, told, plan)
         if with_scores:
             kwargs["output_scores"] = True
-        return super().generate(inputs, generation_config, *more, **kwargs)
+        with nullcontext() if generator is None else _DrawingWith(generator):
+            return super().generate(inputs, generation_config, *more, **kwargs)
 
     def _runs_as_written(self) -> bool:
         """Our search never calls `forward`, so it would miss a subclass, a hook, or a patch by peft or Accelerate."""

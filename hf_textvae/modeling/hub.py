@@ -1,6 +1,6 @@
 """Publishing a whole model in one commit: private unless asked, and only the files on a list."""
 
-import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -8,39 +8,55 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, hf_hub_download
-from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError, RepositoryNotFoundError
+from huggingface_hub import HfApi
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
+from huggingface_hub.utils import build_hf_headers, get_session, hf_raise_for_status, validate_repo_id
+from transformers import PreTrainedTokenizerFast
 
-from .errors import InputError
+from .card_files import CARD, CARD_MODEL_ID, checkpoint_file, inherited_card
+from .errors import InputError, PushError
 from .portable import MODULE
+from .provenance import Provenance, check_tokenizers
 
-CARD = "README.md"
-CARD_MODEL_ID = "OWNER/NAME"  # stands in the card's snippets until the model has an address
 ENCODER_TOKENIZER_FILES = ("encoder_tokenizer/tokenizer.json", "encoder_tokenizer/tokenizer_config.json")
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "processor_config.json", *ENCODER_TOKENIZER_FILES)
 ALLOWED_FILES = ("config.json", "generation_config.json", "model.safetensors", f"{MODULE}.py", CARD, *TOKENIZER_FILES)
+PERSONAL_DATA = {"email": "an e-mail address", "phone": "a telephone number", "card": "a card number"}
+_GIT_NAME = re.compile(r"(?![-./])(?!.*(?:\.\.|//|/\.|@\{))[^\x00-\x20\x7f~^:?*\[\\]+(?<![./])(?<!\.lock)")
 
 
-class PushError(OSError):
-    """The Hub refused, failed or could not be reached."""
+def personal_data_in_words(counts: dict[str, int]) -> str:
+    return ", ".join(f"{counts[kind]:,} with {name}" for kind, name in PERSONAL_DATA.items() if counts.get(kind))
 
 
-def checkpoint_file(model: Any, name: str) -> str | None:
-    """A file of the checkpoint that the model was loaded from."""
-    origin = model.name_or_path
-    if not origin:
-        return None
-    if os.path.isdir(origin):
-        path = os.path.join(origin, model.hub_origin.get("subfolder", ""), name)
-        return path if os.path.isfile(path) else None
-    if os.path.isabs(origin):  # a folder that is gone
-        return None
+def leak_risks(model: Any) -> list[str]:
+    """Why this model is not to be made public unasked."""
+    model.drop_stale_results()
+    provenance, risks = Provenance.of(model.config), []
+    if model.holds_training_text:
+        risks.append("Its tables hold the training text outright.")
+    if counts := personal_data_in_words(provenance.personal_data):
+        risks.append(f"Its training texts include at least {counts}, which it can recite.")
+    if not provenance.data_was_counted:
+        risks.append("It has been trained on data that was never checked for addresses, telephone and card numbers.")
+    return risks
+
+
+def check_push(model: Any, repo_id: str, public: bool, allow_leaks: bool, *git_names: str | None) -> None:
+    """All that can be checked without the network."""
     try:
-        return str(hf_hub_download(origin, name, **model.hub_origin))
-    except RemoteEntryNotFoundError:
-        return None
-    except Exception as error:  # going on without it could replace an edited card
-        raise PushError(f"{name} could not be fetched from {origin}, where the model came from: {error}") from error
+        validate_repo_id(repo_id)
+    except HFValidationError as error:
+        raise InputError(f"{repo_id!r} cannot name a repository. Give owner/name. {error}") from error
+    for name in git_names:
+        if name is not None and not _GIT_NAME.fullmatch(name):
+            raise InputError(f"{name!r} cannot name a branch or a tag. Use letters, digits, dots and hyphens.")
+    if public and not allow_leaks and (risks := leak_risks(model)):
+        redacting = "" if model.holds_training_text else "train it again with --redact, "
+        raise InputError(
+            f"This model was not made public, and nothing was sent. {' '.join(risks)} Push it privately, {redacting}"
+            "or if its training text may be read by anyone, pass --allow-leaks (in Python, allow_leaks=True)."
+        )
 
 
 @contextmanager
@@ -61,8 +77,8 @@ def staged(model: Any, repo_id: str, tokenizer: Any = None, card: str | bytes | 
             raise InputError(
                 "This model has no checkpoint to take its tokenizer or processor from. Pass it as `tokenizer=`."
             )
-        if card is None and (source := checkpoint_file(model, CARD)):
-            card = Path(source)
+        check_tokenizers(model.config, PreTrainedTokenizerFast.from_pretrained(folder), "this model")
+        card = inherited_card(model) if card is None else card
         if card is None:
             raise InputError(
                 "This model has no checkpoint to take its card from. Pass the Markdown, or a Path to it, as `card=`."
@@ -86,12 +102,15 @@ def push(
     tag: str | None = None,
     token: str | bool | None = None,
     commit_message: str = "Upload model",
+    allow_leaks: bool = False,
 ) -> str:
     """Returns the commit's address. An existing public repository is written to only with `private=False`."""
     api, public = HfApi(token=token), private is False
+    check_push(model, repo_id, public, allow_leaks, revision, tag)
     with _explained(repo_id, "Nothing was published"):
         repo_id = repo_id if "/" in repo_id else f"{api.whoami()['name']}/{repo_id}"
     with staged(model, repo_id, tokenizer, card) as folder, _explained(repo_id, "Nothing was published"):
+        _check_card(api, folder / CARD, token)
         try:
             is_private = api.model_info(repo_id).private
         except RepositoryNotFoundError:
@@ -120,6 +139,24 @@ def push(
         with _explained(repo_id, f"The model was published, but without the tag {tag!r}"):
             api.create_tag(repo_id, tag=tag, revision=commit.oid)
     return str(commit.commit_url)
+
+
+def _check_card(api: HfApi, card: Path, token: str | bool | None) -> None:
+    """An upload asks the Hub the same, but only once the repository has been made."""
+    try:
+        content = {"content": card.read_text("utf-8"), "repoType": "model"}
+    except UnicodeDecodeError as error:
+        raise InputError(f"The model's {CARD} is not UTF-8 text. Save it as that.") from error
+    answer = get_session().post(
+        f"{api.endpoint}/api/validate-yaml", json=content, headers=build_hf_headers(token=token)
+    )
+    if answer.status_code == 400:
+        reasons = " ".join(str(problem.get("message")) for problem in answer.json().get("errors", []))
+        raise InputError(
+            f"The Hub does not accept the metadata at the top of the model's {CARD}, such as its license and language: "
+            f"{reasons or answer.text} Mend it there. Nothing was created."
+        )
+    hf_raise_for_status(answer)
 
 
 @contextmanager

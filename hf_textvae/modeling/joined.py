@@ -15,6 +15,7 @@ from .decoder import DecoderForCausalLM, NextTokenModel
 from .encoder import PixelEncoder, TextEncoder
 from .errors import InputError
 from .generation import SearchingGenerationMixin
+from .layers import all_given
 from .pretrained import HUB_OPTIONS, load_part
 
 
@@ -151,15 +152,22 @@ class JoinedModel(DecoderHolder):
         return min(limit, self.config.text_limit) if self.config.memory_is_prefix else limit
 
     def readable(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
-        """The mask of the tokens that a text encoder is to read."""
+        """The mask of the tokens, or their embeddings, that a text encoder is to read."""
+        if input_ids.is_floating_point():
+            return all_given(input_ids, attention_mask)
         if isinstance(self.encoder, TextEncoder):
             return self.encoder.readable(input_ids, attention_mask)
         return input_ids != self.config.encoder.pad_token_id if attention_mask is None else attention_mask.bool()
 
-    def read_text(self, input_ids: Tensor, mask: Tensor, **options: Any) -> Any:
-        """The output of a text encoder."""
-        if self.config.encoder_has_tokenizer and input_ids.shape[1] > (limit := self.source_limit):
-            raise InputError(
-                f"A text has {input_ids.shape[1]} tokens, and the encoder reads up to {limit}. Shorten it."
-            )
-        return self.encoder(input_ids=input_ids, attention_mask=mask, **options)
+    def read_text(self, inputs: Tensor, mask: Tensor, **options: Any) -> Any:
+        """The output of a text encoder. `inputs` are tokens, or their embeddings."""
+        if self.config.encoder_has_tokenizer and inputs.shape[1] > (limit := self.source_limit):
+            raise InputError(f"A text has {inputs.shape[1]} tokens, and the encoder reads up to {limit}. Shorten it.")
+        given = {"inputs_embeds" if inputs.is_floating_point() else "input_ids": inputs}
+        return self.encoder(**given, attention_mask=mask, **options)
+
+    def _follow_resized_table(self, table: nn.Embedding) -> None:
+        if isinstance(self.encoder, TextEncoder):
+            self.encoder.config.vocab_size = self.config.encoder.vocab_size = table.num_embeddings
+            self.encoder.resize_token_embeddings(table.num_embeddings, mean_resizing=False)
+            self.tie_weights()

@@ -1,6 +1,7 @@
 """Attention, and the other pieces that blocks and models are made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +9,7 @@ from torch.nn import functional as F
 from transformers import Cache, EncoderDecoderCache
 
 from .configuration import JoinedConfig, StackConfig
+from .errors import InputError
 
 SHORT_KEYS = 64  # up to here, two plain multiplies beat the fused attention kernel on a CPU
 
@@ -22,6 +24,8 @@ def dropout(states: Tensor, share: float, training: bool) -> Tensor:
     threshold = round(share * 256)
     if not training or threshold == 0:
         return states
+    if not states.is_cpu:  # one fused kernel there, and MPS cannot draw all 64 bits
+        return F.dropout(states, threshold / 256)
     draws = torch.empty(-(-states.numel() // 8), dtype=torch.int64, device=states.device).random_(-(2**63), None)
     kept = draws.view(torch.uint8)[: states.numel()].view(states.shape) >= threshold
     return states * kept.view(torch.uint8).to(states.dtype).mul_(256 / (256 - threshold))
@@ -57,6 +61,23 @@ def rotate(heads: Tensor, rotation: Tensor) -> Tensor:
     return torch.view_as_real(pairs * rotation).flatten(-2)
 
 
+def one_of(input_ids: Tensor | None, inputs_embeds: Tensor | None, prefix: str = "") -> Tensor:
+    """Whichever is given. Both begin [batch, length]."""
+    given = [part for part in (input_ids, inputs_embeds) if part is not None]
+    if len(given) != 1:
+        raise InputError(f"Give either `{prefix}input_ids` or `{prefix}inputs_embeds`.")
+    return given[0]
+
+
+def all_given(inputs_embeds: Tensor, attention_mask: Tensor | None) -> Tensor:
+    """The mask of embeddings, which do not show which of them are padding."""
+    return (
+        inputs_embeds.new_ones(inputs_embeds.shape[:2], dtype=torch.bool)
+        if attention_mask is None
+        else attention_mask.bool()
+    )
+
+
 def masked_mean(states: Tensor, mask: Tensor | None) -> Tensor:
     """[batch, length, width] to [batch, width]."""
     if mask is None:
@@ -85,6 +106,43 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_ca
 
 
 @dataclass
+class Trace:
+    """What a caller wants to see of a pass. A list asks for something, and receives it."""
+
+    hidden_states: list[Tensor] | None = None
+    attentions: list[Tensor] | None = None
+    cross_attentions: list[Tensor] | None = None
+
+    @classmethod
+    def asked(cls, config: Any, hidden_states: bool | None, attentions: bool | None) -> Self:
+        """From the `output_` arguments of `forward`, or failing those from the config."""
+        trace = cls()
+        if config.output_hidden_states if hidden_states is None else hidden_states:
+            trace.hidden_states = []
+        if config.output_attentions if attentions is None else attentions:
+            trace.attentions, trace.cross_attentions = [], []
+        return trace
+
+    def keep(self, states: Tensor) -> None:
+        if self.hidden_states is not None:
+            self.hidden_states.append(states)
+
+    def take(self, output: Any) -> None:
+        """From the output of a stock model that was given `arguments`."""
+        for name, parts in (("hidden_states", self.hidden_states), ("attentions", self.attentions)):
+            if parts is not None:
+                parts += output.get(name) or ()
+
+    def arguments(self) -> dict[str, bool]:
+        return {f"output_{name}": True for name, parts in self.outputs().items() if parts is not None}
+
+    def outputs(self, prefix: str = "") -> dict[str, tuple[Tensor, ...] | None]:
+        """Fields for a model's output."""
+        found = {"hidden_states": self.hidden_states, "attentions": self.attentions}
+        return {prefix + name: None if parts is None else tuple(parts) for name, parts in found.items()}
+
+
+@dataclass
 class Context:
     """What all blocks of one pass share. Masks are true where attention is allowed."""
 
@@ -94,7 +152,7 @@ class Context:
     cache: Cache | None = None
     memory: Tensor | None = None  # [batch, source length, width]
     memory_mask: Tensor | None = None
-    cross_attentions: list[Tensor] | None = None  # a list asks for the weights, and receives them
+    trace: Trace = field(default_factory=Trace)
     past: int = 0  # positions in the cache before this pass
     real: Tensor | None = None  # [batch, length]; false at this pass's padding, and None if it has none
 
@@ -133,6 +191,8 @@ class SelfAttention(nn.Module):
         query_key = rotate(norm(self.query_key(states).unflatten(-1, (2 * self.heads, -1))), context.rotation)
         query, key = (half.transpose(1, 2) for half in query_key.to(value.dtype).chunk(2, dim=2))
         key, value = context.remember(self.index, key, value)
+        if context.trace.attentions is not None:
+            context.trace.attentions.append(attention_weights(query, key, context.mask, context.is_causal))
         return self.output(attend(query, key, value, context.mask, context.is_causal))
 
 
@@ -148,8 +208,8 @@ class CrossAttention(nn.Module):
     def forward(self, states: Tensor, context: Context) -> Tensor:
         key, value = self._keys_and_values(context)
         query = norm(self.query(states).unflatten(-1, (self.heads, -1))).to(value.dtype).transpose(1, 2)
-        if context.cross_attentions is not None:
-            context.cross_attentions.append(attention_weights(query, key, context.memory_mask))
+        if context.trace.cross_attentions is not None:
+            context.trace.cross_attentions.append(attention_weights(query, key, context.memory_mask))
         return self.output(attend(query, key, value, context.memory_mask))
 
     def _keys_and_values(self, context: Context) -> tuple[Tensor, Tensor]:

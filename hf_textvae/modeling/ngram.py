@@ -9,6 +9,8 @@ from transformers import Cache
 
 from .configuration import DEFAULT_MAX_LENGTH, FORMAT_VERSION, VersionedConfig
 from .decoder import NextTokenModel
+from .errors import refuse_arguments
+from .layers import Trace, one_of
 
 UNSEEN = -1  # in place of a node, or of a token that is padding
 LEAST_PROBABILITY = 1e-30  # of a start or padding token, so that every logit is finite
@@ -89,6 +91,7 @@ class NgramForCausalLM(NextTokenModel):
 
     config: NgramConfig
     _no_split_modules = ["NgramTable"]
+    holds_training_text = True
 
     def __init__(self, config: NgramConfig) -> None:
         super().__init__(config)
@@ -103,12 +106,17 @@ class NgramForCausalLM(NextTokenModel):
 
     def hidden_states(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None,
         attention_mask: Tensor | None = None,
         position_ids: Tensor | None = None,
         cache: Cache | None = None,
+        *,
+        inputs_embeds: Tensor | None = None,
+        trace: Trace | None = None,
     ) -> Tensor:
         """The nodes of the contexts that end at each position, [batch, length, order - 1]."""
+        refuse_arguments(self, {"inputs_embeds": inputs_embeds, **(trace.arguments() if trace else {})})
+        input_ids = one_of(input_ids, None)
         length, past = input_ids.shape[1], 0 if cache is None else int(cache.get_seq_length())
         tokens = input_ids.long()
         if attention_mask is not None:

@@ -30,13 +30,15 @@ def open_picture(picture: Any, needed_side: int | None = None) -> Any:
             if needed_side:
                 opened.draft(None, (2 * needed_side, 2 * needed_side))
             return _upright_rgb(opened, name)
+    except InputError:
+        raise
     except FileNotFoundError as error:
         raise InputError(f"{name}: no such file.") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"{name} has more than the limit of {MAX_PIXELS:,} pixels. Save it smaller.") from error
     except UnidentifiedImageError as error:
         raise InputError(f"{name} is not an image that can be read. Save it as JPEG or PNG.") from error
-    except (OSError, SyntaxError) as error:
+    except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{name} cannot be read as an image: {error}.") from error
 
 
@@ -50,8 +52,21 @@ def _check_size(image: Any, name: str) -> None:
 def _upright_rgb(image: Any, name: str) -> Any:
     _check_size(image, name)
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # 16 bits a pixel, which `convert` would clip to white
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # which `convert` would clip to white or round to black
+        image = Image.fromarray(_to_eight_bits(np.asarray(image)))
     if image.has_transparency_data:  # as a viewer shows it, not the colours hidden under it
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def _to_eight_bits(values: np.ndarray) -> np.ndarray:
+    """Files seldom say what is white, so it is taken to be the first of the usual values that no pixel passes."""
+    is_float, values = values.dtype.kind == "f", values.astype(np.float32)
+    finite = np.isfinite(values)
+    black, brightest = values.min(initial=0, where=finite), values.max(initial=0, where=finite)
+    whites = [2**bits - 1 for bits in ((1, 8, 16) if is_float else (8, 10, 12, 14, 16))]
+    white = next((white for white in whites if brightest <= white * (1.1 if is_float else 1)), brightest)
+    if black < 0 or (is_float and brightest < white / 4):  # measurements, in units of their own
+        white = brightest
+    scaled = (np.nan_to_num(values, nan=black, posinf=white, neginf=black) - black) / ((white - black) or 1)
+    return (255 * scaled.clip(0, 1)).round().astype(np.uint8)

@@ -42,7 +42,7 @@ def portable_source() -> str:
                 add(imported)
             parts[module] = f"# ---- {module} ----\n" + _SIBLING_IMPORT.sub("", source)
 
-    for module in ("vae", "captioner", "ngram", "autoencoder", "processing"):
+    for module in ("versions", "vae", "captioner", "ngram", "autoencoder", "processing"):
         add(module)
     return "# Generated from hf_textvae.modeling when the model was saved. Apache-2.0.\n\n" + "\n\n".join(
         parts.values()

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+LOGVAR_RANGE = (-30.0, 20.0)
+
 
 @dataclass
 class Posterior:
@@ -13,6 +15,12 @@ class Posterior:
 
     mean: Tensor
     logvar: Tensor
+
+    @classmethod
+    def from_moments(cls, moments: Tensor) -> "Posterior":
+        """From an encoder's [batch, 2 * latent]. The variance is bounded, or one odd input could overflow it."""
+        mean, logvar = moments.float().chunk(2, dim=-1)
+        return cls(mean, logvar.clamp(*LOGVAR_RANGE))
 
     def sample(self, generator: torch.Generator | None = None) -> Tensor:
         """One draw for each text, differentiable in the mean and the variance."""

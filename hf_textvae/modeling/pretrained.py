@@ -21,6 +21,7 @@ from transformers.utils import logging
 
 from .configuration import VersionedConfig, is_image_config
 from .errors import InputError
+from .tokenization import drop_broken_characters
 
 FROM_SCRATCH = "scratch"  # in place of the name of a part
 HUB_OPTIONS = ("token", "revision", "cache_dir", "local_files_only", "force_download")
@@ -33,18 +34,26 @@ ROLES = {
 
 
 @contextmanager
-def loading(name: Any, role: str) -> Iterator[None]:
+def only_errors_logged() -> Iterator[None]:
     verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # a classifier's head is left behind on purpose
+    logging.set_verbosity_error()
     try:
         yield
+    finally:
+        if verbosity != logging.ERROR:  # or another thread has silenced it, and will restore it
+            logging.set_verbosity(verbosity)
+
+
+@contextmanager
+def loading(name: Any, role: str) -> Iterator[None]:
+    try:
+        with only_errors_logged():  # a classifier's head is left behind on purpose
+            yield
     except InputError:
         raise
     except (OSError, ValueError, ImportError, SafetensorError) as error:
         cause = str(error).strip().splitlines()[0].rstrip(".")
         raise InputError(f"The {role} {name} could not be loaded: {cause}. {_way_out(role)}") from error
-    finally:
-        logging.set_verbosity(verbosity)
 
 
 def _way_out(role: str) -> str:
@@ -138,6 +147,7 @@ def decoder_tokenizer(name: Any, **hub: Any) -> PreTrainedTokenizerFast:
     stock.backend_tokenizer.post_processor = processors.TemplateProcessing(
         single=[start, "$A"], special_tokens=[(start, stock.convert_tokens_to_ids(start))]
     )
+    drop_broken_characters(stock.backend_tokenizer)
     pad = stock.pad_token or stock.eos_token
     return _wrapped(stock, bos_token=start, eos_token=stock.eos_token, pad_token=pad, padding_side="left")
 

@@ -25,37 +25,49 @@ class FittedPrior(nn.Module):
         init.zeros_(self.means)
         init.copy_(self.scales, torch.eye(self.means.shape[1]).expand_as(self.scales))
 
+    def forget(self) -> None:
+        """Back to N(0, I). `reset` is for loading, and leaves what was loaded alone."""
+        self.log_weights.zero_()
+        self.means.zero_()
+        self.scales.copy_(torch.eye(self.means.shape[1]))
+
     def sample(self, count: int, spread: float = 1.0, generator: torch.Generator | None = None) -> Tensor:
         """[count, latent]. A `spread` below 1 keeps draws nearer the centres, where texts are more fluent.
 
         Draws are made on the CPU, so a seed gives the same latents on any device.
         """
         parts = torch.multinomial(self.log_weights.float().softmax(0).cpu(), count, True, generator=generator)
-        latents = spread * torch.randn(count, self.means.shape[1], generator=generator).to(self.means)
+        latents = spread * torch.randn(count, self.means.shape[1], generator=generator)
+        means, scales = self.means.float().cpu(), self.scales.float().cpu()
         for part in parts.unique().tolist():
-            rows = (parts == part).to(latents.device)
-            latents[rows] = self.means[part] + latents[rows] @ self.scales[part].T
-        return latents
+            rows = parts == part
+            latents[rows] = means[part] + latents[rows] @ scales[part].T
+        return latents.to(self.means)
 
     def log_prob(self, latents: Tensor) -> Tensor:
+        """On the device of `latents`."""
         return self._joint_log_prob(latents.float()).logsumexp(-1)
 
     def _joint_log_prob(self, latents: Tensor) -> Tensor:
         """log p(component, latent), [rows, components]."""
-        scales = self.scales.float()
+        means, scales, log_weights = (part.to(latents) for part in (self.means, self.scales, self.log_weights))
         whiten = torch.linalg.inv(scales)
-        offsets = (whiten @ self.means.float().unsqueeze(-1)).flatten()
+        offsets = (whiten @ means.unsqueeze(-1)).flatten()
         densities = [
             standard_log_prob(torch.addmm(-offsets, rows, whiten.flatten(0, 1).T).unflatten(1, self.means.shape))
             for rows in latents.split(512)
         ]
         log_volumes = scales.diagonal(dim1=1, dim2=2).log().sum(-1)
-        return torch.cat(densities) - log_volumes + self.log_weights.float().log_softmax(0)
+        return torch.cat(densities) - log_volumes + log_weights.log_softmax(0)
 
     @torch.no_grad()
     def fit(self, codes: Posterior, generator: torch.Generator, rounds: int = 12) -> None:
         """Expectation-maximisation. Each code counts as its whole posterior, so no component can shrink to a point."""
-        means, variances = codes.mean.float(), codes.logvar.float().exp()
+        fitted = FittedPrior(*self.means.shape)  # on the CPU, and apart, so that a failure leaves this one whole
+        fitted._fit(codes.mean.float().cpu(), codes.logvar.float().cpu().exp(), generator, rounds)
+        self.load_state_dict(fitted.state_dict())
+
+    def _fit(self, means: Tensor, variances: Tensor, generator: torch.Generator, rounds: int) -> None:
         components, latent_size = self.means.shape
         seeds = means[torch.randperm(len(means), generator=generator).repeat(components)[:components]]
         owners = torch.cdist(means, seeds).argmin(1)

@@ -11,6 +11,9 @@ from .errors import InputError
 from .losses import IGNORED
 from .pictures import open_picture
 from .portable import MODULE
+from .tokenization import CaptionerTokenizer, target_tokens
+
+LENGTH_OPTIONS = ("truncation", "max_length", "max_target_length")
 
 
 class _PortableProcessor(ProcessorMixin):
@@ -24,7 +27,17 @@ class _PortableProcessor(ProcessorMixin):
         """Do nothing: the stock copier of code cannot follow our imports."""
 
 
-class CaptionerProcessor(_PortableProcessor):
+class _SequenceToSequenceProcessor(_PortableProcessor):
+    """With what `DataCollatorForSeq2Seq` and `Seq2SeqTrainer` ask of a tokenizer."""
+
+    padding_side = "right"
+
+    @property
+    def pad_token_id(self) -> int:
+        return int(self.tokenizer.pad_token_id)
+
+
+class CaptionerProcessor(_SequenceToSequenceProcessor):
     """For a captioner of images. Training and inference both prepare pixels here."""
 
     def __init__(self, image_processor: Any, tokenizer: Any, **kwargs: Any) -> None:
@@ -42,7 +55,7 @@ class CaptionerProcessor(_PortableProcessor):
         images: Any = None,
         text: str | list[str] | None = None,
         text_target: str | list[str] | None = None,
-        return_tensors: str = "pt",
+        return_tensors: str | None = "pt",
         padding: bool = True,
         **unknown: Any,
     ) -> BatchFeature:
@@ -56,37 +69,55 @@ class CaptionerProcessor(_PortableProcessor):
             prompts = [text] * len(images) if isinstance(text, str) else text
             tokens = self.tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt")
             fields |= {"decoder_input_ids": tokens["input_ids"], "decoder_attention_mask": tokens["attention_mask"]}
-        return BatchFeature(fields | _labels(self.tokenizer, text_target), tensor_type=return_tensors)
+        if text_target is not None:
+            rows = [torch.tensor(row) for row in target_tokens(self.tokenizer, _as_list(text_target))]
+            fields["labels"] = pad_sequence(rows, batch_first=True, padding_value=IGNORED)
+        return BatchFeature(fields, tensor_type=return_tensors)
+
+    def pad(self, rows: list[dict[str, Any]], return_tensors: str | None = "pt", **_: Any) -> BatchFeature:
+        """Pictures are all of one size, so they are only stacked."""
+        pixels = torch.stack([torch.as_tensor(row["pixel_values"]) for row in rows])
+        return BatchFeature({"pixel_values": pixels}, tensor_type=return_tensors)
 
 
-class TextCaptionerProcessor(_PortableProcessor):
+class TextCaptionerProcessor(_SequenceToSequenceProcessor):
     """For a captioner of text: a translator or summariser."""
 
     def __init__(self, tokenizer: Any, **kwargs: Any) -> None:
-        super().__init__(tokenizer, **kwargs)
+        super().__init__(CaptionerTokenizer.like(tokenizer), **kwargs)
 
     def __call__(
         self,
         text: str | list[str] | None = None,
         text_target: str | list[str] | None = None,
         images: Any = None,
-        return_tensors: str = "pt",
-        padding: bool = True,
-        **unknown: Any,
+        return_tensors: str | None = "pt",
+        padding: bool | str = True,
+        **options: Any,
     ) -> BatchFeature:
-        """`text` is the source; `text_target` gives `labels`."""
-        _refuse(unknown)
-        if images is not None or not all(isinstance(source, str) for source in _as_list(text)):
+        """`text` is the source; `text_target` gives `labels`. With `return_tensors=None`, as the tokenizer gives them.
+
+        Also takes `truncation`, `max_length` and `max_target_length`.
+        """
+        _refuse({name: value for name, value in options.items() if name not in LENGTH_OPTIONS})
+        if images is not None or not all(
+            isinstance(source, str) for source in _as_list(text_target if text is None else text)
+        ):
             raise InputError("This model reads text, not images. Give it `text`: a string or a list of strings.")
-        fields = dict(source_tokenizer_of(self)(_as_list(text), padding=True, return_tensors="pt"))
-        return BatchFeature(fields | _labels(self.tokenizer, text_target), tensor_type=return_tensors)
+        shape = {"padding": padding if return_tensors is None else padding or True, "return_tensors": return_tensors}
+        return BatchFeature(dict(self.tokenizer(text, text_target=text_target, **shape, **options)))
+
+    def pad(self, *args: Any, **kwargs: Any) -> Any:
+        return self.tokenizer.pad(*args, **kwargs)
 
 
 class TwoTokenizerCaptionerProcessor(TextCaptionerProcessor):
     """For a captioner whose text encoder is pretrained."""
 
     def __init__(self, tokenizer: Any, encoder_tokenizer: Any, **kwargs: Any) -> None:
-        ProcessorMixin.__init__(self, tokenizer, encoder_tokenizer, **kwargs)
+        ProcessorMixin.__init__(
+            self, CaptionerTokenizer.like(tokenizer, encoder_tokenizer), encoder_tokenizer, **kwargs
+        )
 
 
 class TextVAEProcessor(_PortableProcessor):
@@ -119,14 +150,6 @@ def source_tokenizer_of(processor: Any) -> Any:
 
 def _as_list(items: Any) -> list[Any]:
     return list(items) if isinstance(items, list | tuple) else [items]
-
-
-def _labels(tokenizer: Any, texts: str | list[str] | None) -> dict[str, Tensor]:
-    if texts is None:
-        return {}
-    tokens = tokenizer(_as_list(texts), add_special_tokens=False)["input_ids"]
-    rows = [torch.tensor([*row, tokenizer.eos_token_id]) for row in tokens]
-    return {"labels": pad_sequence(rows, batch_first=True, padding_value=IGNORED)}
 
 
 def _refuse(unknown: dict[str, Any]) -> None:

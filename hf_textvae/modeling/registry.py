@@ -9,6 +9,7 @@ from transformers import (
     AutoModelForImageTextToText,
     AutoModelForSeq2SeqLM,
     AutoProcessor,
+    AutoTokenizer,
 )
 
 from .autoencoder import ArrayAutoencoder, AutoencoderConfig
@@ -28,6 +29,7 @@ from .encoder import PixelEncoder, TextEncoder
 from .joined import PretrainedLanguageModel
 from .ngram import NgramConfig, NgramForCausalLM
 from .processing import CaptionerProcessor, TextCaptionerProcessor, TextVAEProcessor, TwoTokenizerCaptionerProcessor
+from .tokenization import CaptionerTokenizer
 from .vae import TextVAEForCausalLM, TextVAEModel
 
 MODELS: dict[Any, dict[Any, Any]] = {
@@ -47,6 +49,7 @@ def register() -> None:
         AutoConfig.register(config.model_type, config, exist_ok=True)
         for auto_class, model in models.items():
             auto_class.register(config, model, exist_ok=True)
+    AutoTokenizer.register(CaptionerConfig, CaptionerTokenizer, exist_ok=True)
     AutoProcessor.register(CaptionerConfig, CaptionerProcessor, exist_ok=True)
     # A saved processor is looked up by its class name among the registered ones, under whichever config.
     AutoProcessor.register(TextEncoderConfig, TextCaptionerProcessor, exist_ok=True)

@@ -61,7 +61,8 @@ def _choose(scores: Tensor, plan: SearchPlan) -> np.ndarray:
     ladder = scores.softmax(1).cumsum(1)
     if not ladder[:, -1].isfinite().all():
         raise RuntimeError("The model's probabilities are not finite, so nothing can be sampled from them.")
-    drawn = torch.searchsorted(ladder, (1 - torch.rand_like(ladder[:, -1:])) * ladder[:, -1:])
+    heights = 1 - torch.rand(len(ladder), 1, generator=plan.generator)  # on the CPU, so a seed holds on any device
+    drawn = torch.searchsorted(ladder, heights.to(ladder) * ladder[:, -1:])
     return (drawn if tokens is None else tokens.gather(1, drawn))[:, 0].cpu().numpy()
 
 

@@ -3,9 +3,29 @@
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from transformers import GenerationConfig, NoRepeatNGramLogitsProcessor
 
-_STOCK_DEFAULTS = GenerationConfig._get_default_generation_params()
+# What the stock loop takes for an option that nothing sets. Transformers keeps its table private; a test compares them.
+_STOCK_DEFAULTS: dict[str, Any] = {
+    **dict.fromkeys(
+        ("do_sample", "early_stopping", "output_scores", "return_dict_in_generate", "remove_invalid_values"), False
+    ),
+    **dict.fromkeys(("num_beams", "num_beam_groups", "num_return_sequences", "temperature", "top_p", "typical_p"), 1),
+    **dict.fromkeys(("length_penalty", "repetition_penalty", "encoder_repetition_penalty"), 1),
+    **dict.fromkeys(("min_length", "no_repeat_ngram_size", "encoder_no_repeat_ngram_size"), 0),
+    **dict.fromkeys(("epsilon_cutoff", "eta_cutoff", "diversity_penalty"), 0),
+    **dict.fromkeys(("bad_words_ids", "suppress_tokens", "begin_suppress_tokens"), None),
+    **dict.fromkeys(("forced_bos_token_id", "forced_eos_token_id", "exponential_decay_length_penalty"), None),
+    "max_length": 20,
+    "top_k": 50,
+    "use_cache": True,
+    "num_assistant_tokens": 20,
+    "num_assistant_tokens_schedule": "constant",
+    "assistant_confidence_threshold": 0.4,
+    "assistant_lookbehind": 10,
+    "target_lookbehind": 10,
+}
 MISPLACED_OPTIONS = _STOCK_DEFAULTS.keys() - {"use_cache"}  # in a model's own config, where the stock loop objects
 _WITHOUT_EFFECT = ("transformers_version", "tokenizer", "bos_token_id", "decoder_start_token_id")
 
@@ -27,6 +47,7 @@ class SearchPlan:
     masks: list[Any]  # stock processors that only forbid tokens
     steering: list[Any]  # processors with `for_inputs`, which may raise scores too
     as_dict: bool
+    generator: torch.Generator | None
 
 
 def given_options(*configs: GenerationConfig | None) -> dict[str, Any]:
@@ -40,7 +61,9 @@ def given_options(*configs: GenerationConfig | None) -> dict[str, Any]:
     }
 
 
-def plan_search(options: dict[str, Any], vocab_size: int) -> SearchPlan | None:
+def plan_search(
+    options: dict[str, Any], vocab_size: int, generator: torch.Generator | None = None
+) -> SearchPlan | None:
     """None if any option is unknown or out of range: the stock loop then obeys it, or says what is wrong."""
     rest = _STOCK_DEFAULTS | options
     try:
@@ -63,6 +86,7 @@ def plan_search(options: dict[str, Any], vocab_size: int) -> SearchPlan | None:
             masks=[NoRepeatNGramLogitsProcessor(repeats)] if repeats else [],
             steering=list(rest.pop("logits_processor", None) or ()),
             as_dict=bool(rest.pop("return_dict_in_generate", False)),
+            generator=generator,
         )
     except (KeyError, IndexError, TypeError, ValueError):
         return None

@@ -13,7 +13,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 from .configuration import TextVAEConfig
 from .errors import InputError
 from .joined import JoinedModel
-from .layers import code_projection, masked_mean, norm, other_than
+from .layers import Trace, all_given, code_projection, masked_mean, norm, one_of, other_than
 from .losses import TeacherForced, next_token_targets, per_token, text_losses
 from .posterior import Posterior
 from .prior import FittedPrior
@@ -31,6 +31,8 @@ class TextVAEOutput(ModelOutput):
     kl: Tensor | None = None
     reconstruction_loss: Tensor | None = None
     cache: Cache | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 @dataclass
@@ -44,6 +46,8 @@ class TextVAECausalLMOutput(ModelOutput):
     kl: Tensor | None = None
     reconstruction_loss: Tensor | None = None
     cache: Cache | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 class TextVAEModel(JoinedModel):
@@ -72,6 +76,10 @@ class TextVAEModel(JoinedModel):
         else:
             super()._init_weights(module)
 
+    def forget_fitted_parts(self) -> None:
+        self.config.attributes = self.config.outlier_calibration = None
+        self.prior.forget()
+
     def encode(
         self,
         input_ids: Tensor | None = None,
@@ -86,7 +94,7 @@ class TextVAEModel(JoinedModel):
             features = self.text_features(*own if self.config.encoder_has_tokenizer else (input_ids, attention_mask))
         if self.standardise is not None:
             features = self.standardise(features)
-        return Posterior(*self.to_posterior(features).float().chunk(2, dim=-1))
+        return Posterior.from_moments(self.to_posterior(features))
 
     def text_features(self, input_ids: Tensor | None, attention_mask: Tensor | None = None) -> Tensor:
         """The encoder's states, pooled to [batch, channels]."""
@@ -138,6 +146,9 @@ class TextVAEModel(JoinedModel):
         code = self.to_code(latents.to(self.no_code.dtype))
         return torch.where(has_code[:, None], code, self.no_code), posterior, has_code
 
+    def _not_an_end(self, labels: Tensor) -> Tensor:
+        return other_than(labels, (self.config.decoder.eos_token_id,), self.config.decoder.bos_token_id)
+
     def teacher_force(self, input_ids: Tensor, latents: Tensor | None = None, **source: Any) -> TeacherForced:
         """Read right-padded texts up to the head, each with a draw of its own code unless `latents` are given."""
         if latents is not None:
@@ -155,7 +166,7 @@ class TextVAEModel(JoinedModel):
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         labels: Tensor | None = None,
         latents: Tensor | None = None,
@@ -167,29 +178,37 @@ class TextVAEModel(JoinedModel):
         num_items_in_batch: Tensor | int | None = None,
         encoder_input_ids: Tensor | None = None,
         encoder_attention_mask: Tensor | None = None,
-        **_: Any,
+        inputs_embeds: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+        **unknown: Any,
     ) -> TextVAEOutput | TextVAECausalLMOutput:
         """Decode from `latents` if given; else, with `labels`, from the text's own code; else from no code.
 
         In eval mode with `labels` alone, `loss` is a one-sample estimate of the negative ELBO per token.
         `code` is a latent already projected, which `generate` passes so that it projects only once.
         """
+        cache = self.cache_for(cache, use_cache, unknown)
+        inputs, read_mask = one_of(input_ids, inputs_embeds), attention_mask
+        if inputs_embeds is not None and labels is not None:  # only they show the end tokens, which are not encoded
+            read_mask = all_given(inputs, attention_mask) & self._not_an_end(labels)
         posterior, penalty = None, None
         source = {"encoder_input_ids": encoder_input_ids, "encoder_attention_mask": encoder_attention_mask}
         if latents is not None:
-            code = self.to_code(_match_rows(self.as_latents(latents), len(input_ids)))
+            code = self.to_code(_match_rows(self.as_latents(latents), len(inputs)))
         elif code is None and labels is not None:
-            code, posterior, has_code = self._own_code(input_ids, attention_mask, **source)
+            code, posterior, has_code = self._own_code(inputs, read_mask, **source)
             penalty = self.kl_penalty(posterior, has_code)
         elif code is None:
             code = self.no_code[None]
             if self.mean_comes_first and (cache is None or cache.get_seq_length() == 0):
-                posterior = self.encode(input_ids, attention_mask, **source)
-        if use_cache and cache is None:
-            cache = self.new_cache()
-        hidden = self.hidden_states(input_ids, attention_mask, position_ids, cache, code=code)
+                posterior = self.encode(inputs, read_mask, **source)
+        trace = Trace.asked(self.config, output_hidden_states, output_attentions)
+        hidden = self.hidden_states(
+            input_ids, attention_mask, position_ids, cache, code=code, inputs_embeds=inputs_embeds, trace=trace
+        )
 
-        fields: dict[str, Any] = {"logits": self.logits(hidden, logits_to_keep), "cache": cache}
+        fields: dict[str, Any] = {"logits": self.logits(hidden, logits_to_keep), "cache": cache, **trace.outputs()}
         if posterior is not None:
             fields |= {"mean": posterior.mean, "logvar": posterior.logvar, "kl": posterior.kl()}
         if labels is not None:
@@ -216,6 +235,15 @@ class TextVAEModel(JoinedModel):
         input_ids = kwargs.pop("inputs", input_ids)
         for name in ("encoder_input_ids", "encoder_attention_mask"):  # from a processor; a prompt is not encoded
             kwargs.pop(name, None)
+        if (embeds := kwargs.get("inputs_embeds")) is not None:  # a prompt, though never an empty one
+            code = self.no_code[None] if latents is None else self.to_code(self.as_latents(latents))
+            return super().generate(
+                input_ids,
+                generation_config,
+                attention_mask=attention_mask,
+                code=_match_rows(code, len(embeds)),
+                **kwargs,
+            )
         if input_ids is None:
             input_ids, attention_mask = torch.tensor([[self.config.decoder.bos_token_id]], device=self.device), None
         if attention_mask is None:
@@ -245,7 +273,9 @@ class TextVAEModel(JoinedModel):
         rows = prompts.repeat_interleave(torch.where(n_best, 1, returned))
         code = self.no_code.repeat(len(rows), 1)
         if empty.any():
-            code[empty[rows]] = self.to_code(self.prior.sample(int(empty[rows].sum()), self.config.prior_spread))
+            self.drop_stale_results()
+            drawn = self.prior.sample(int(empty[rows].sum()), self.config.prior_spread, kwargs.get("generator"))
+            code[empty[rows]] = self.to_code(drawn)
         if not n_best.any():
             if generation_config is None or "num_return_sequences" in kwargs:
                 kwargs["num_return_sequences"] = 1

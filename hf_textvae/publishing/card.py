@@ -1,5 +1,6 @@
 """A model's card, written from the figures of its own run. It quotes no text of the data and names no path."""
 
+import json
 import os
 import re
 import shlex
@@ -9,13 +10,15 @@ from typing import Any
 import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from ..data.writing import new_file
 from ..inference.inputs import token_limits
 from ..inference.loading import task_of
+from ..modeling.card_files import CARD, CARD_MODEL_ID, NO_FIGURES, inherited_card
 from ..modeling.errors import InputError
-from ..modeling.hub import CARD, CARD_MODEL_ID, checkpoint_file
+from ..modeling.folders import CONFIG, replacing_files
 from ..modeling.ngram import NgramForCausalLM
 from ..modeling.pretrained import FROM_SCRATCH
+from ..modeling.provenance import results_name
+from ..modeling.versions import TRANSFORMERS_VERSIONS
 from .figures import SHOWN, figure_rows
 
 PLACEHOLDERS = (FROM_SCRATCH, "ENCODER", "DECODER", "MODEL")
@@ -78,19 +81,9 @@ print(write("", num_return_sequences=3))""",
 }
 
 
-def save_with_card(model: Any, processor: Any, folder: str | os.PathLike[str]) -> None:
-    """The card that came with the model may have been edited, and is kept. So is a README that is no card of ours."""
-    card, content = Path(folder, CARD), card_bytes(model)
-    is_ours = not card.exists() or Path(folder, "config.json").exists()
-    model.save_pretrained(folder)
-    processor.save_pretrained(folder)
-    if is_ours:
-        card.write_bytes(content)
-
-
 def card_bytes(model: Any) -> bytes:
-    own = checkpoint_file(model, CARD)
-    return Path(own).read_bytes() if own else write_card(model).encode()
+    """The card that came with the model may have been edited, and is kept."""
+    return inherited_card(model) or write_card(model).encode()
 
 
 def write_card(model: Any) -> str:
@@ -108,7 +101,7 @@ def write_card(model: Any) -> str:
         license=summary.get("license"),
         language=summary.get("language"),
         base_model=bases or None,
-        eval_results=_results(summary["held_out"], pipeline_tag, **_HELD_OUT) if summary else None,
+        eval_results=_results(summary["held_out"], pipeline_tag, **_HELD_OUT) if "held_out" in summary else None,
     )
     sections = [
         f"---\n{metadata.to_yaml()}\n---\n\n# {title}",
@@ -118,14 +111,10 @@ def write_card(model: Any) -> str:
         *([_plain(summary["card_note"])] if summary.get("card_note") else []),
         "## Use",
         _fenced(usage.format(id=CARD_MODEL_ID), "python"),
-        "That needs only torch and transformers"
+        f"That needs only torch and `transformers{TRANSFORMERS_VERSIONS}`"
         + (", and Pillow" if kind == "image" else "")
         + ". After `import hf_textvae`, no trust flag is needed.",
-        *(
-            _run_sections(summary)
-            if summary
-            else ["This model was not trained by `textvae train`, so it carries no figures."]
-        ),
+        *(_run_sections(summary) if "held_out" in summary else ["## Results", NO_FIGURES]),
         "## Limits",
         "- It knows only the domain and language of its training data, and can repeat that data's errors and biases.\n"
         f"- It takes texts of up to {min(token_limits(model))} tokens.\n"
@@ -135,7 +124,7 @@ def write_card(model: Any) -> str:
 
 
 def disclosure(model: Any) -> str:
-    if isinstance(model, NgramForCausalLM):
+    if model.holds_training_text:
         return (
             f"Its tables hold every run of up to {model.config.order} tokens in the training text, for anyone to read."
         )
@@ -150,21 +139,37 @@ def _build(model: Any) -> str:
     return size if mixer == "attention" else f"{size} and a decoder with the {_code(mixer)} mixer"
 
 
-def card_to_add_to(model: str, name: str) -> Path:
-    """Checked before an evaluation, so that the work is not lost."""
-    card = Path(model, CARD).expanduser()
-    if not (name.strip() and card.is_file()):
-        raise InputError(f"--add-to-card needs a name for the data, and a local model folder with its {CARD}.")
-    return card
+class CardToExtend:
+    """A saved model's card, opened before an evaluation so that the work is not lost."""
+
+    def __init__(self, model: str | os.PathLike[str], name: str) -> None:
+        self.folder, self.name = Path(model).expanduser(), " ".join(name.split())
+        if not (self.name and (self.folder / CARD).is_file() and (self.folder / CONFIG).is_file()):
+            raise InputError(f"--add-to-card needs a name for the data, and a local model folder with its {CARD}.")
+        self._read()
+        self._results = self._results_now()
+
+    def _results_now(self) -> str:
+        try:
+            return results_name(json.loads((self.folder / CONFIG).read_bytes()))
+        except (ValueError, AttributeError) as error:
+            raise InputError(f"{self.folder / CONFIG} is damaged. Copy the model again.") from error
+
+    def _read(self) -> Any:
+        try:
+            return ModelCard((self.folder / CARD).read_text("utf-8-sig"))
+        except (ValueError, yaml.YAMLError) as error:
+            raise InputError(f"The metadata at the top of {self.folder / CARD} cannot be read: {error}") from error
+
+    def add(self, figures: dict[str, Any]) -> None:
+        """In place of an earlier evaluation of the same name. The rest of the card's text is kept."""
+        with replacing_files(self.folder) as stage:
+            if self._results_now() != self._results:
+                raise InputError(f"The model in {self.folder} was replaced while it was evaluated. Evaluate it again.")
+            (stage / CARD).write_bytes(_with_results(self._read(), self.name, figures).encode())
 
 
-def add_results(card: Path, name: str, figures: dict[str, Any]) -> None:
-    """Put an evaluation in a saved card, in place of an earlier one of that name. The rest of its text is kept."""
-    name = " ".join(name.split())
-    try:
-        old: Any = ModelCard(card.read_text("utf-8-sig"))
-    except (ValueError, yaml.YAMLError) as error:
-        raise InputError(f"The metadata at the top of {card} cannot be read: {error}") from error
+def _with_results(old: Any, name: str, figures: dict[str, Any]) -> str:
     others = [result for result in old.data.eval_results or [] if result.dataset_name != name]
     old.data.model_name = old.data.model_name or "Model"
     task = old.data.pipeline_tag or "text-generation"
@@ -176,8 +181,7 @@ def add_results(card: Path, name: str, figures: dict[str, Any]) -> None:
         (index for index, section in enumerate(sections) if section.startswith("## Training\n")), len(sections)
     )
     sections.insert(place, f"{title}\n\n{_figure_table(figures)}\n\n")
-    with new_file(card, overwrite=True) as file:
-        file.write(f"---\n{old.data.to_yaml()}\n---\n{''.join(sections).rstrip()}\n")
+    return f"---\n{old.data.to_yaml()}\n---\n{''.join(sections).rstrip()}\n"
 
 
 def _figure_table(figures: dict[str, Any]) -> str:
@@ -241,7 +245,7 @@ def training_command(summary: dict[str, Any]) -> str:
     words = [
         f"--{name.replace('_', '-')}={shlex.quote(str(value))}" for name, value in options.items() if value is not None
     ]
-    words += ["--no-header"] * summary["no_header"]
+    words += ["--no-header"] * summary["no_header"] + ["--redact"] * summary.get("redact", False)
     return " \\\n  ".join(
         [
             f"textvae {summary.get('command', 'train')} DATA --out DIR",

@@ -59,6 +59,14 @@ def _thumbnail(path: str) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
+def _token_labels(tokenizer: Any, text: str) -> list[str]:
+    """The text's own characters. A token that holds part of one shows all of it."""
+    backend = tokenizer.backend_tokenizer
+    backend.no_padding()
+    encoding = backend.encode(text)
+    return [text[start:end] or token for token, (start, end) in zip(encoding.tokens, encoding.offsets, strict=True)]
+
+
 @torch.no_grad()
 def _attention(model: Any, processor: Any, source: str, text: str) -> dict[str, Any]:
     """Each written token's weight on each cell or source token: a mean over blocks and heads, scaled to its peak."""
@@ -68,9 +76,7 @@ def _attention(model: Any, processor: Any, source: str, text: str) -> dict[str, 
     columns = []
     if not model.config.reads_images:
         weights = weights[:, :MOST_ATTENTION_TOKENS]
-        columns = source_tokenizer_of(processor).batch_decode(
-            inputs["input_ids"][0, 1 : MOST_ATTENTION_TOKENS + 1, None]
-        )
-    words = [processor.tokenizer.decode([token]) for token in inputs["labels"][0, : len(weights)].tolist()]
+        columns = _token_labels(source_tokenizer_of(processor), source)[1 : weights.shape[1] + 1]
+    words = _token_labels(processor.tokenizer, text)[1 : len(weights) + 1]
     scaled = (weights / weights.amax(1, keepdim=True).clamp(min=1e-9)).tolist()
     return {"columns": columns, "rows": list(zip(words, scaled, strict=True))}

@@ -76,10 +76,20 @@ def figure_rows(figures: dict[str, Any]) -> list[tuple[str, str]]:
             for prefix, name in BASELINES.get(key, {}).items()
             if figures.get(f"{prefix}_{key}") is not None
         ]
-    counted = f"{figures['texts']:,}" + (
-        f", and {figures['too_long']:,} too long for the model" if figures["too_long"] else ""
+    return [*rows, ("Texts", _texts_counted(figures))]
+
+
+def _texts_counted(figures: dict[str, Any]) -> str:
+    notes = [f"{figures['texts']:,}"]
+    if count := figures.get("trained_on"):
+        left_out = figures["trained_on_left_out"]
+        notes.append(f"and {count:,} left out as trained on" if left_out else f"of which {count:,} were trained on")
+    if figures["too_long"]:
+        notes.append(f"and {figures['too_long']:,} too long for the model")
+    unknown = (
+        "" if figures.get("training_texts_known", True) else "; whether the model was trained on them is not known"
     )
-    return [*rows, ("Texts", counted)]
+    return ", ".join(notes) + unknown
 
 
 def array_rows(figures: dict[str, Any]) -> list[tuple[str, str]]:

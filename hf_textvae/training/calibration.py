@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional as F
 
 from ..data.tokens import Examples
-from ..inference.decoding import seeded
+from ..inference.devices import seeded
 from ..inference.scoring import HEAD_ROWS, batches
 from ..modeling.losses import IGNORED
 
@@ -18,7 +18,7 @@ SCALES = (0.7, 0.8, 0.9, 1.0, 1.1)
 def calibrate(model: Any, held_out: Examples) -> float:
     """Scale the head's input by the one number that suits these texts best, and return it."""
     head, losses = model.get_output_embeddings(), np.zeros(len(SCALES))
-    with seeded(0):
+    with seeded(0, model.device):
         for _, batch in batches(model, held_out, "Calibrating"):
             real = batch.targets != IGNORED
             hidden = model.teacher_force(batch.input_ids, **batch.source).hidden[real]

@@ -3,31 +3,45 @@
 import os
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import torch
 from accelerate import Accelerator
 from accelerate.tracking import get_available_trackers
-from accelerate.utils import broadcast_object_list
+from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list, parse_flag_from_env
 from torch import Tensor
 
+from ..inference.devices import choose_device
+from ..inference.training_texts import hide_from_git
 from ..modeling.configuration import NATIVE_FORMAT
 from ..modeling.errors import InputError
+from ..modeling.folders import CONFIG
 from ..progress import say
 from .budget import Budget
+from .corpus import RUN_FORMAT
 from .loop import Diverged, Loop
-from .run_folder import RunFolder
+from .run_folder import IDENTITY, REPORT, RunFolder, read_run_file
 from .settings import Settings, flag
 from .state import pack, unpack
+
+# For the first process to compute every feature, or to finish the model. NCCL would give up after ten minutes.
+LONGEST_WAIT = timedelta(days=2)
 
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """`figures` are on held-out texts, under the keys of `evaluate`. They are empty but in the main process."""
+    """`figures` are on held-out texts, under the keys of `evaluate`.
+
+    They are empty but in the main process, and if evaluating is among the `failed_steps` at the end of the run.
+    """
 
     out: Path
     report: Path
     figures: dict[str, Any]
+    failed_steps: tuple[str, ...] = ()
+    is_main_process: bool = True
 
 
 class Stopped(KeyboardInterrupt):
@@ -38,21 +52,31 @@ class Stopped(KeyboardInterrupt):
         self.signal_number = signal_number
 
 
-def start_accelerator(settings: Settings, folder: RunFolder) -> Accelerator:
+def start_accelerator(settings: Settings, folder: RunFolder) -> tuple[Accelerator, torch.device]:
+    """With the device to train on. Only for several processes is that Accelerate's, which would take MPS unasked."""
     installed = [str(tracker) for tracker in get_available_trackers()]
     if settings.tracker and settings.tracker not in installed:
         raise InputError(
             f"The tracker {settings.tracker!r} is unknown or not installed. Install it with pip; "
             f"those at hand are: {', '.join(installed) or 'none'}."
         )
-    accelerator = Accelerator(log_with=settings.tracker, project_dir=str(folder.run / "trackers"))
+    device = choose_device(settings.device or ("cpu" if parse_flag_from_env("ACCELERATE_USE_CPU") else None))
+    processes = int(os.environ.get("WORLD_SIZE", 1))
+    if processes > 1 and (device.index is not None or device.type == "mps"):
+        raise InputError(f"Several processes cannot share the device {device}. Give --device cuda or cpu.")
+    accelerator = Accelerator(
+        cpu=processes > 1 and device.type == "cpu",
+        log_with=settings.tracker,
+        project_dir=str(folder.run / "trackers"),
+        kwargs_handlers=[InitProcessGroupKwargs(timeout=LONGEST_WAIT)],
+    )
     if accelerator.mixed_precision not in ("no", "bf16"):
         raise InputError(f"Mixed precision {accelerator.mixed_precision} is not supported. Use bf16, or none.")
-    if int(os.environ.get("WORLD_SIZE", 1)) != accelerator.num_processes:
+    if processes != accelerator.num_processes:
         raise InputError(
-            "These processes were started together but cannot reach each other. On CPUs, set ACCELERATE_USE_CPU=true."
+            "These processes were started together but cannot reach each other. On CPUs, give --device cpu."
         )
-    return accelerator
+    return accelerator, accelerator.device if processes > 1 else device
 
 
 def claim(accelerator: Accelerator, folder: RunFolder, resume: bool, overwrite: bool, held: ExitStack) -> None:
@@ -62,7 +86,7 @@ def claim(accelerator: Accelerator, folder: RunFolder, resume: bool, overwrite: 
         try:
             held.enter_context(folder.locked())
             folder.check(resume, overwrite)
-        except InputError as error:
+        except (InputError, OSError) as error:
             refusal = [str(error)]  # type: ignore[list-item]
     if (message := broadcast_object_list(refusal)[0]) is not None:
         raise InputError(message)
@@ -77,12 +101,36 @@ def identity_of(settings: Settings, fingerprint: str, processes: int) -> dict[st
     }
 
 
-def take_up(folder: RunFolder, identity: dict[str, Any], budget: Budget) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The checkpoint of an interrupted run, whose clock `budget` then continues."""
-    tensors, saved = folder.load_checkpoint()
-    _check_unchanged(saved["identity"], identity)
+def take_up(folder: RunFolder, resume: bool) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The checkpoint of an interrupted run. Both parts are empty if the run is to begin."""
+    return folder.load_checkpoint() if resume and folder.checkpoint.is_file() else ({}, {})
+
+
+def resume_clock(saved: dict[str, Any], identity: dict[str, Any], budget: Budget) -> None:
+    if changes := _changes(saved["identity"], identity):
+        raise InputError(
+            f"This run cannot be resumed: {changes}. Repeat its command with --resume, "
+            "or start again with --overwrite in its place."
+        )
     budget.resume(saved["spent"], saved.get("cpu_spent", 0.0), saved["seconds"])
-    return tensors, saved
+
+
+def finished_result(folder: RunFolder, identity: dict[str, Any], overwrite: bool) -> TrainingResult | None:
+    """For --resume without a checkpoint: the result, if this very run has finished. None means that it is to begin."""
+    if not folder.written():
+        return None
+    record = folder.run / IDENTITY
+    changes = _changes(read_run_file(record, dict), identity) if record.is_file() else ""
+    if overwrite and (changes or not record.is_file()):
+        return None
+    if changes or not (folder.root / CONFIG).is_file():
+        raise InputError(
+            f"{folder.root} holds another run, which has finished{f': {changes}' * bool(changes)}. "
+            "Pass --overwrite to replace it, or another --out."
+        )
+    say(f"The run in {folder.root} has finished already.")
+    summary = read_run_file(folder.root / CONFIG, dict).get("training_summary") or {}
+    return TrainingResult(folder.root, folder.run / REPORT, summary.get("held_out", {}))
 
 
 def resume_loop(loop: Loop, tensors: dict[str, Tensor], saved: dict[str, Any], borrowed: str = "") -> None:
@@ -95,27 +143,27 @@ def resume_loop(loop: Loop, tensors: dict[str, Tensor], saved: dict[str, Any], b
     say(f"Resuming at step {loop.state.step}.")
 
 
-def _check_unchanged(before: dict[str, Any], now: dict[str, Any]) -> None:
-    changes = [
+def _changes(before: dict[str, Any], now: dict[str, Any]) -> str:
+    return "; ".join(
         "the data is different"
         if name == "the data"
         else f"{name} was {before.get(name)} and is now {now.get(name)}".replace("None", "not given")
         for name in before | now
         if before.get(name) != now.get(name)
-    ]
-    if changes:
-        raise InputError(
-            f"This run cannot be resumed: {'; '.join(changes)}. Repeat its command with --resume, "
-            "or start again with --overwrite."
-        )
+    )
 
 
 def train_to_the_end(
-    loop: Loop, folder: RunFolder, identity: dict[str, Any], options: dict[str, Any], borrowed: str = ""
+    loop: Loop,
+    folder: RunFolder,
+    identity: dict[str, Any],
+    options: dict[str, Any],
+    borrowed: str = "",
+    run_format: int = RUN_FORMAT,
 ) -> None:
     """With checkpoints on the way. `options` are those in effect, and `borrowed` identifies the models built on."""
     lesson, accelerator, budget = loop.lesson, loop.accelerator, loop.budget
-    start = {"identity": identity, "borrowed": borrowed, "chosen": asdict(lesson.chosen)}
+    start = {"identity": identity, "borrowed": borrowed, "chosen": asdict(lesson.chosen), "run_format": run_format}
 
     def save() -> None:
         if accelerator.is_main_process:
@@ -124,7 +172,10 @@ def train_to_the_end(
             folder.save_checkpoint(tensors, {**start, "state": state, **times})
 
     if accelerator.is_main_process:
-        folder.hide_from_git()
+        # The model, and in a checkpoint the trained weights, their best so far and at least one moment.
+        sizes = [weight.nbytes * (4 if weight.requires_grad else 1) for weight in lesson.model.parameters()]
+        folder.check_room(0 if folder.checkpoint.exists() else sum(sizes))
+        hide_from_git(folder.root)
     accelerator.init_trackers("hf_textvae", options)
     try:
         stopped_by = loop.train(save)

@@ -84,10 +84,9 @@ def default_rate(compressed_nats: float) -> float:
 
 
 def nominal_flops(device: torch.device, processes: int) -> float:
-    # These small matrices gain little from many threads.
-    return processes * (
-        FLOPS_PER_THREAD * min(torch.get_num_threads(), 8) ** 0.75 if device.type == "cpu" else FLOPS_PER_GPU
-    )
+    """Any device but CUDA counts as the CPU beside it: a model too large for its budget does not learn."""
+    threads = min(torch.get_num_threads(), 8) ** 0.75  # these small matrices gain little from many
+    return processes * (FLOPS_PER_GPU if device.type == "cuda" else FLOPS_PER_THREAD * threads)
 
 
 def _tuning(settings: Settings, part: str) -> str:

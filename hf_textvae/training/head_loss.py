@@ -59,7 +59,7 @@ def head_loss(
         return _noise_contrast(hidden.float(), weight, bias, targets, negatives)
     if negatives is not None:
         scored, targets, boost = negatives.draw(targets)
-        weight, bias = F.embedding(scored, weight, sparse=True), bias.index_select(0, scored) + boost
+        weight, bias = F.embedding(scored, weight, sparse=weight.is_cpu), bias.index_select(0, scored) + boost
     with torch.autocast(hidden.device.type, enabled=False):
         return _HeadLoss.apply(hidden.float(), weight, bias, targets, smoothing)
 
@@ -69,8 +69,8 @@ def _noise_contrast(
 ) -> tuple[Tensor, Tensor]:
     """Noise-contrastive estimation (Mnih and Teh 2012). At its optimum the logits are log-probabilities."""
     noise, odds = negatives.noise(), bias - negatives.chances.log()
-    true = (hidden * F.embedding(targets, weight, sparse=True)).sum(1) + odds[targets]
-    false = torch.addmm(odds[noise], hidden, F.embedding(noise, weight, sparse=True).T)
+    true = (hidden * F.embedding(targets, weight, sparse=weight.is_cpu)).sum(1) + odds[targets]
+    false = torch.addmm(odds[noise], hidden, F.embedding(noise, weight, sparse=weight.is_cpu).T)
     with torch.no_grad():  # for the log: the noise stands for every token but the target
         own = true + negatives.chances[targets].log()
         rest = false.masked_fill(noise == targets[:, None], -torch.inf).logsumexp(1)

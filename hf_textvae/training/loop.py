@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
+from ..inference.devices import seed_globally, seeded
 from ..modeling.errors import InputError
 from ..progress import Progress
 from .budget import Budget
@@ -54,7 +55,7 @@ class Loop:
         with (
             Progress("Training", 1) as display,
             _caught_signals() as signals,
-            torch.random.fork_rng(),
+            seeded(settings.seed, self.budget.device),
             sparse_tables(self.lesson.model),
         ):
             while state.progress < 1:
@@ -74,7 +75,7 @@ class Loop:
                     self.monitor.steer(state)
                 if stop or state.progress >= 1 or time.monotonic() >= save_at:
                     saving = time.monotonic()
-                    if not state.bad_steps:
+                    if stop or state.progress >= 1 or not state.bad_steps:
                         save()
                     # A large model is saved less often, so that saving never takes much of the run.
                     save_at = time.monotonic() + settings.checkpoint_seconds * max(time.monotonic() - saving, 1)
@@ -88,12 +89,12 @@ class Loop:
         state, lesson, model = self.state, self.lesson, self.lesson.model
         # Seeded from the step, so that a resumed run draws what an unbroken one would.
         seeds = np.random.SeedSequence([lesson.settings.seed, state.step, self.accelerator.process_index])
-        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        seed_globally(int(seeds.generate_state(1)[0]), self.budget.device)
         if lesson.has_kl:
             model.config.kl_weight = self._kl_weight()
         epoch, position = divmod(state.step, self.steps_per_epoch)
         totals = lesson.accumulate(self.accelerator, self._plan(epoch)[position], state.progress)
-        size = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True).item()
+        size = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0).item()
         if math.isfinite(size + totals.nll + totals.kl):
             self._update()
             state.controller.observe(totals.kl, totals.texts, state.progress)

@@ -1,7 +1,7 @@
 """The gradient of one step, for any of the models."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,8 +18,12 @@ from .negatives import Negatives
 
 @contextmanager
 def sparse_tables(model: Any) -> Iterator[None]:
-    """Or each use of an embedding table would fill a gradient as large as the table."""
+    """Or each use of an embedding table would fill a gradient as large as the table.
+
+    That costs a GPU little, and MPS lacks some operations on sparse tensors.
+    """
     tables = [module for module in model.modules() if isinstance(module, torch.nn.Embedding) and not module.sparse]
+    tables = [table for table in tables if table.weight.is_cpu]
     for table in tables:
         table.sparse = True
     try:
@@ -28,6 +32,11 @@ def sparse_tables(model: Any) -> Iterator[None]:
         for table in tables:
             table.sparse = False
         model.zero_grad()
+
+
+def autocast(accelerator: Accelerator, model: Any) -> AbstractContextManager[Any]:
+    """On the model's device, which need not be the one that Accelerate would choose."""
+    return torch.autocast(model.device.type, torch.bfloat16) if accelerator.mixed_precision == "bf16" else nullcontext()
 
 
 @dataclass
@@ -51,8 +60,8 @@ def accumulate_gradients(
     """For the models that write text."""
 
     def losses(rows: np.ndarray) -> tuple[Tensor, Tensor, Tensor | float]:
-        batch = examples.batch(rows, accelerator.device)
-        with accelerator.autocast():
+        batch = examples.batch(rows, model.device)
+        with autocast(accelerator, model):
             hidden, posterior, has_code = model.teacher_force(batch.input_ids, **batch.source)
         places = (batch.targets.flatten() != IGNORED).nonzero().flatten()
         hidden, targets = hidden.flatten(0, 1).index_select(0, places), batch.targets.flatten()[places]
@@ -76,7 +85,7 @@ def sum_gradients(
 
     `losses` gives sums over some rows: the loss to follow, and for the log its reconstruction and KL.
     """
-    sums = torch.zeros(2, device=accelerator.device)
+    sums = torch.zeros(2, device=model.device)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     for parameter in trained:  # dense, for the sparse gradients of the tables to be added to
         parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad.zero_()

@@ -7,14 +7,17 @@ import numpy as np
 
 from ..data.tokens import Examples, TokenRows
 from ..evaluation.assess import tokenize_table
-from ..inference.decoding import seeded
+from ..inference.attributes import check_labels
+from ..inference.devices import seeded
 from ..inference.feature_cache import FeatureCache
 from ..inference.images import prepare_images
 from ..inference.inputs import most_new_tokens, token_limits
 from ..inference.text_features import prepare_texts
+from ..inference.training_texts import TrainingHashes
 from ..modeling.configuration import RECURRENCES
 from ..modeling.errors import InputError
 from ..modeling.processing import tokenizer_of
+from ..modeling.provenance import Provenance, short_digest
 from ..progress import say
 from .budget import Budget
 from .building import MIXER_OPTIONS, Parts, build_model, generation_config, image_processor, set_regularisation
@@ -43,6 +46,8 @@ class Prepared:
     default_rate: float
     fixed_by_init: list[str]
     borrowed: str  # a fingerprint of the models that the run starts from
+    provenance: Provenance
+    trained_on: TrainingHashes  # by the end of this run
 
     @property
     def tokenizer(self) -> Any:
@@ -59,6 +64,7 @@ def prepare(
 ) -> Prepared:
     """Deterministic, so that a resumed run and every process of a shared run arrive at the same thing."""
     start = find_start(corpus.train, settings)
+    corpus.hold_out_unseen(start.trained_on)
     parts, processor, tokenizer = start.parts, start.processor, tokenizer_of(start.processor)
     splits = [tokenize_table(part.table, part.rows, processor) for part in (corpus.train, corpus.held_out)]
     train, held_out = within_limits(corpus, splits, (start.vocabulary["max_length"],) * 2, "raise --max-length")
@@ -74,12 +80,16 @@ def prepare(
     with seeded(settings.seed):
         model = start.model or build_model(settings.task, chosen, tokenizer, parts)
         borrowed = start.fingerprint(model)
+        if start.model and corpus.run_format > 1:  # these decide what is held out
+            borrowed += short_digest(start.trained_on.hashes.tobytes())
         tuning = Tuning(model, chosen)
     if parts.has_images and start.model is None:
         processor = image_processor(tokenizer, model.config.encoder, parts.encoder)
     train, held_out = within_limits(
         corpus, [train, held_out], token_limits(model), "choose a model with more positions"
     )
+    if corpus.train.table.label_column and settings.task == "vae" and not resumed:
+        _check_attribute(corpus, corpus.train.table.label_column)
     set_regularisation(model, chosen)
     model.generation_config = generation_config(settings.task, tokenizer, train.texts, most_new_tokens(model))
     model.to(budget.device).eval()
@@ -106,7 +116,17 @@ def prepare(
         default_rate(nats),
         fixed,
         borrowed,
+        start.provenance(corpus.personal_data),
+        start.trained_on | corpus.training_hashes(),
     )
+
+
+def _check_attribute(corpus: Corpus, name: str) -> None:
+    """On the very rows that it will be fitted on once training has ended."""
+    labels = [label for part in corpus.labelled_parts() for label in part.labels()]
+    check_labels(name, labels, "different texts that fit the model")
+    if unlabelled := labels.count(""):
+        say(f"{unlabelled:,} texts have no label under {name!r}. Only the attribute leaves them out.")
 
 
 def _source_share(settings: Settings, train: Examples) -> float:

@@ -6,12 +6,21 @@ from typing import Any
 from accelerate import Accelerator
 from accelerate.utils import broadcast
 
-from ..inference.attributes import check_labels
 from ..progress import clock, quietly, say
 from .budget import Budget
 from .closing import close
-from .conduct import TrainingResult, claim, identity_of, resume_loop, start_accelerator, take_up, train_to_the_end
-from .corpus import read_corpus
+from .conduct import (
+    TrainingResult,
+    claim,
+    finished_result,
+    identity_of,
+    resume_clock,
+    resume_loop,
+    start_accelerator,
+    take_up,
+    train_to_the_end,
+)
+from .corpus import RUN_FORMAT, read_corpus
 from .defaults import nominal_flops
 from .loop import Loop
 from .preparation import Prepared, prepare
@@ -29,36 +38,36 @@ def run_training(
     overwrite: bool,
     started: float | None,
 ) -> TrainingResult:
-    accelerator = start_accelerator(settings, folder)
-    budget = Budget(settings, accelerator.device, started)
+    accelerator, device = start_accelerator(settings, folder)
+    budget = Budget(settings, device, started)
+    result = TrainingResult(folder.root, folder.run / REPORT, {}, is_main_process=False)
     with ExitStack() as held, quietly(not accelerator.is_main_process):
         claim(accelerator, folder, resume, overwrite, held)
-        corpus = read_corpus(data, validation, settings)
-        if corpus.train.table.label_column and settings.task == "vae":
-            check_labels(corpus.train.table.label_column, corpus.train.values("label"))
+        tensors, saved = take_up(folder, resume)
+        corpus = read_corpus(data, validation, settings, saved.get("run_format", 1) if saved else RUN_FORMAT)
         identity = identity_of(settings, corpus.fingerprint, accelerator.num_processes)
-        tensors, saved = take_up(folder, identity, budget) if resume else ({}, {})
-        flops = nominal_flops(accelerator.device, accelerator.num_processes)
+        if saved:
+            resume_clock(saved, identity, budget)
+        elif resume and (finished := finished_result(folder, identity, overwrite)):
+            return finished if accelerator.is_main_process else result
+        flops = nominal_flops(device, accelerator.num_processes)
         with accelerator.main_process_first():  # the others then find the features in the cache
-            run = prepare(corpus, settings, budget, flops, Hyperparameters(**saved["chosen"]) if resume else None)
+            run = prepare(corpus, settings, budget, flops, Hyperparameters(**saved["chosen"]) if saved else None)
         _agree_on_start(run, accelerator)
         loop = Loop(TextLesson(run), accelerator, budget)
         budget.allow_for(0)
-        if resume:
+        if saved:
             resume_loop(loop, tensors, saved, run.borrowed)
         _announce(run, budget)
-        train_to_the_end(loop, folder, identity, run.options_in_effect, run.borrowed)
-        figures = (
-            close(run, loop.state, budget, folder, accelerator.num_processes) if accelerator.is_main_process else {}
-        )
-        if figures:
-            accelerator.log(
-                {f"final/{name}": value for name, value in figures.items() if isinstance(value, float)}, loop.state.step
-            )
+        train_to_the_end(loop, folder, identity, run.options_in_effect, run.borrowed, corpus.run_format)
+        if accelerator.is_main_process:
+            result = close(run, loop.state, budget, folder, accelerator.num_processes, identity)
+            numbers = {f"final/{name}": value for name, value in result.figures.items() if isinstance(value, float)}
+            accelerator.log(numbers, loop.state.step)
         accelerator.wait_for_everyone()
         for tracker in accelerator.trackers:
             tracker.finish()
-    return TrainingResult(folder.root, folder.run / REPORT, figures)
+    return result
 
 
 def _agree_on_start(run: Prepared, accelerator: Accelerator) -> None:

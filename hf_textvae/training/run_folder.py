@@ -1,25 +1,35 @@
-"""The output folder. A run works in `run/pending`, and touches nothing else until it has a whole model to show."""
+"""The output folder. A run works in `run/pending`, and touches nothing else until its training has ended."""
 
 import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
 from ..inference.loading import WORD_VECTORS
+from ..inference.training_texts import hide_from_git
 from ..modeling.errors import InputError
+from ..modeling.folders import (
+    files_in,
+    finish_interrupted_write,
+    flush,
+    holding,
+    replacing_files,
+    usual_mode,
+    write_lock,
+)
 
-TRAINING_HASHES = "training_hashes.npy"
 DATA_ORIGIN = "data.json"  # where the training data was, and how it was read
+IDENTITY = "identity.json"  # of the run that finished, so that repeating its command is known for what it is
 HISTORY = "history.jsonl"
 REPORT = "report.html"
+MANIFEST = "run/files.json"
 
 
 def run_file(model: Any, name: str) -> Path | None:
@@ -28,12 +38,29 @@ def run_file(model: Any, name: str) -> Path | None:
     return path if model.name_or_path and path.is_file() else None
 
 
+def read_run_file(path: Path, kind: type, by_line: bool = False) -> Any:
+    """JSON of that kind, or a list with one for each line."""
+    try:
+        found = [json.loads(part) for part in (path.read_bytes().splitlines() if by_line else [path.read_bytes()])]
+    except ValueError:
+        found = [None]
+    if not all(isinstance(item, kind) for item in found):
+        raise InputError(f"{path} is damaged. Delete it; the model does not need it.")
+    return found if by_line else found[0]
+
+
 def read_history(model: Any) -> list[dict[str, Any]]:
+    """Empty if the model has since been changed, or saved over another one's run."""
     log = run_file(model, HISTORY)
-    return [json.loads(line) for line in log.read_text().splitlines()] if log else []
+    history = read_run_file(log, dict, by_line=True) if log else []
+    is_its_own = history and history[-1].get("step") == (model.config.training_summary or {}).get("steps")
+    return history if is_its_own else []
 
 
-def write_history(stage: Path, history: list[dict[str, Any]]) -> None:
+def write_run_files(stage: Path, identity: dict[str, Any], history: list[dict[str, Any]], report: str | None) -> None:
+    (stage / "run" / IDENTITY).write_text(json.dumps(identity, indent=1))
+    if report is not None:
+        (stage / "run" / REPORT).write_text(report, "utf-8")
     (stage / "run" / HISTORY).write_text("".join(json.dumps(entry) + "\n" for entry in history))
 
 
@@ -43,21 +70,18 @@ class RunFolder:
         self.run = self.root / "run"
         self.pending = self.run / "pending"
         self.checkpoint = self.pending / "checkpoint.safetensors"
-        self.staged = self.pending / "staged"  # laid out as the root will be
-        self.manifest = self.run / "files.json"
+        self.manifest = self.root / MANIFEST
 
     def written(self) -> list[str]:
         """The files of the run that last finished here."""
-        names = json.loads(self.manifest.read_text()) if self.manifest.is_file() else []
-        return [name for name in names if not Path(name).is_absolute() and ".." not in Path(name).parts]
+        names = read_run_file(self.manifest, list) if self.manifest.is_file() else []
+        paths = [Path(str(name)) for name in names]
+        return [path.as_posix() for path in paths if not path.anchor and ".." not in path.parts]
 
     def check(self, resume: bool, overwrite: bool) -> None:
-        if resume:
-            if not self.checkpoint.is_file():
-                why = "has finished" if self.manifest.is_file() else "has no checkpoint"
-                raise InputError(f"There is nothing to resume: the run in {self.root} {why}. Leave out --resume.")
-        elif self.checkpoint.is_file() or self.manifest.is_file():
-            if not overwrite:
+        finish_interrupted_write(self.root)
+        if self.checkpoint.is_file() or self.written():
+            if not (overwrite or resume):
                 resuming = "--resume to continue it, " if self.checkpoint.is_file() else ""
                 raise InputError(
                     f"{self.root} holds a run already. Pass {resuming}--overwrite to replace it, or another --out."
@@ -69,42 +93,40 @@ class RunFolder:
                     f"{self.root} holds {', '.join(found)}, which no run wrote here. Give --out a new folder."
                 )
 
+    def check_room(self, size: int) -> None:
+        if (free := shutil.disk_usage(self.root).free) < size:
+            raise InputError(
+                f"The model and its checkpoint need {size / 1e6:,.0f} MB in {self.root}, and {free / 1e6:,.0f} MB are "
+                "free. Make room, or give another --out."
+            )
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other runs out. Folders made here are removed again if nothing came to be in them."""
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root} is a file. Give --out a folder.")
-        made = [folder for folder in (self.pending, self.run, self.root) if not folder.exists()]
+        made = [folder for folder in (self.run, self.root) if not folder.exists()]
         self.run.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.run / "lock")
+        refusal = f"Another run is using {self.root}. Wait for it, or give another --out."
         try:
-            lock.acquire(timeout=0)
-        except Timeout as error:
-            raise InputError(f"Another run is using {self.root}. Wait for it, or give another --out.") from error
-        try:
-            self.pending.mkdir(exist_ok=True)
-            yield
+            with holding(self.run / "lock", 0, refusal, may_nest=False):
+                made.insert(0, self.pending)
+                self.pending.mkdir(exist_ok=True)
+                yield
         finally:
-            if self.run in made and {path.name for path in self.run.rglob("*")} <= {"lock", "pending"}:
-                (self.run / "lock").unlink(missing_ok=True)
-            for folder in (self.pending, *made):
-                if folder.is_dir() and not any(folder.iterdir()):
+            for folder in made:
+                with suppress(OSError):  # it is not empty
                     folder.rmdir()
-            lock.release()
-
-    def hide_from_git(self) -> None:
-        ignore = self.root / ".gitignore"
-        rules = ignore.read_bytes() if ignore.exists() else b""
-        if b"run/" not in rules.split():
-            with ignore.open("ab") as file:
-                file.write(b"run/\n" if rules.endswith(b"\n") or not rules else b"\nrun/\n")
 
     def save_checkpoint(self, tensors: dict[str, Tensor], state: dict[str, Any]) -> None:
         """One file, put in place whole or not at all."""
         part = self.checkpoint.with_suffix(".part")
         try:
             save_file(tensors, part, {"state": json.dumps(state)})
-            _replace_durably(part, self.checkpoint)
+            flush(part)
+            with suppress(OSError):  # some drives have no modes
+                part.chmod(usual_mode(self.pending))
+            os.replace(part, self.checkpoint)
         except (OSError, SafetensorError) as error:
             part.unlink(missing_ok=True)
             advice = (
@@ -118,36 +140,32 @@ class RunFolder:
                 return {name: file.get_tensor(name).clone() for name in file.offset_keys()}, json.loads(
                     file.metadata()["state"]
                 )
-        except SafetensorError as error:
+        except (SafetensorError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{self.checkpoint} is damaged ({error}). Start again with --overwrite.") from error
 
-    def fresh_stage(self) -> Path:
-        shutil.rmtree(self.staged, ignore_errors=True)
-        (self.staged / "run").mkdir(parents=True)
-        return self.staged
+    @contextmanager
+    def publishing(self, keep_checkpoint: bool = False) -> Iterator[Path]:
+        """Gives an empty folder, laid out as the root is. What is written there replaces the last run's files.
 
-    def publish(self) -> None:
-        """Move the staged files into place. The checkpoint goes last, so a run cut off here can still be resumed."""
-        names = sorted(str(path.relative_to(self.staged)) for path in self.staged.rglob("*") if path.is_file())
-        old = self.written()
-        self._write_manifest(sorted({*old, *names}))
-        # Without its config the folder is plainly no model, rather than half of one and half of another.
-        (self.root / "config.json").unlink(missing_ok=True)
-        for name in set(old) - set(names):
-            (self.root / name).unlink(missing_ok=True)
-        for name in sorted(names, key=lambda name: name == "config.json"):
-            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            _replace_durably(self.staged / name, self.root / name)
-        self._write_manifest(names)
-        shutil.rmtree(self.pending)
-
-    def _write_manifest(self, names: list[str]) -> None:
-        part = self.pending / "files.part"
-        part.write_text(json.dumps(names, indent=1))
-        _replace_durably(part, self.manifest)
-
-
-def _replace_durably(source: Path, target: Path) -> None:
-    with source.open("rb+") as file:
-        os.fsync(file.fileno())
-    os.replace(source, target)
+        The checkpoint goes last, so a run that is cut off here can still be resumed.
+        """
+        hide_from_git(self.root)
+        try:
+            with write_lock(self.root):
+                old = self.written()
+                with replacing_files(self.root) as stage:
+                    (stage / "run").mkdir()
+                    yield stage
+                    new = files_in(stage)
+                    (stage / MANIFEST).write_text(json.dumps(sorted({*old, *new}), indent=1))
+                if left_over := set(old) - set(new):
+                    for name in left_over:
+                        (self.root / name).unlink(missing_ok=True)
+                    with replacing_files(self.root) as stage:
+                        (stage / "run").mkdir()
+                        (stage / MANIFEST).write_text(json.dumps(new, indent=1))
+        except OSError as error:
+            advice = "The checkpoint is whole: make room, then pass --resume." * self.checkpoint.exists()
+            raise InputError(f"The model could not be written in {self.root} ({error}). {advice}".strip()) from error
+        if not keep_checkpoint:
+            shutil.rmtree(self.pending, ignore_errors=True)

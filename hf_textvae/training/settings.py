@@ -10,15 +10,23 @@ from typing import Any, get_args
 import yaml
 
 from ..data.columns import ReadOptions
-from ..data.lines import read_lines
+from ..data.lines import UNDECODED, read_lines
 from ..modeling.configuration import ENCODER_MIXERS, MIXERS
 from ..modeling.errors import InputError
+from ..publishing.metadata import checked_language, checked_license
 
 DEFAULT_MINUTES = 10.0
 BUDGETS = ("minutes", "epochs", "steps")
 
 POSITIVE = {"test": lambda value: value > 0, "wanted": "above 0"}
 NOT_NEGATIVE = {"test": lambda value: value >= 0, "wanted": "of 0 or more"}
+
+
+def up_to(most: int, least: int = 1) -> dict[str, Any]:
+    """For a size. Far beyond what a laptop can train, and short of what would hang it."""
+    return {"test": lambda value: least <= value <= most, "wanted": f"from {least} to {most:,}"}
+
+
 SHARE = {"test": lambda value: 0 <= value <= 0.99, "wanted": "from 0 to 0.99"}
 VAE = {"tasks": ("vae",)}
 CAPTION = {"tasks": ("caption",)}
@@ -48,36 +56,36 @@ class Hyperparameters(Regimen):
     """What follows from the data and the budget, unless the user sets it."""
 
     tokenizer: str = field(metadata={"choices": ("bpe", "words", "characters")})
-    vocab_size: int = field(metadata=POSITIVE)
-    max_length: int = field(metadata=POSITIVE)
-    hidden_size: int = field(metadata=POSITIVE)
-    heads: int = field(metadata=POSITIVE)
-    encoder_layers: int = field(metadata=POSITIVE | JOINED)
-    decoder_layers: int = field(metadata=POSITIVE)
+    vocab_size: int = field(metadata=up_to(10_000_000))
+    max_length: int = field(metadata=up_to(1_000_000))
+    hidden_size: int = field(metadata=up_to(4096))
+    heads: int = field(metadata=up_to(256))
+    encoder_layers: int = field(metadata=up_to(64) | JOINED)
+    decoder_layers: int = field(metadata=up_to(64))
     mixer: str = field(default="attention", metadata={"choices": MIXERS})
     encoder_mixer: str = field(default="attention", metadata={"choices": ENCODER_MIXERS} | JOINED)
-    window: int = field(default=0, metadata=NOT_NEGATIVE)
-    dilation: int = field(default=2, metadata=POSITIVE)
-    batch_tokens: int = field(metadata=POSITIVE)
+    window: int = field(default=0, metadata=up_to(1024, least=0))
+    dilation: int = field(default=2, metadata=up_to(64))
+    batch_tokens: int = field(metadata=up_to(10_000_000))
     dropout: float = field(metadata=SHARE)
     word_dropout: float = field(metadata=SHARE)
     label_smoothing: float = field(metadata=SHARE)
-    negatives: int = field(metadata=NOT_NEGATIVE)
+    negatives: int = field(metadata=up_to(10_000_000, least=0))
     negatives_loss: str = field(default="softmax", metadata={"choices": ("softmax", "nce")})
     calibrate: bool = False
     spelling_learning_rate: float = field(default=0.0, metadata=NOT_NEGATIVE)
-    latent_size: int = field(metadata=POSITIVE | VAE)
-    prior_components: int = field(metadata=POSITIVE | VAE)
+    latent_size: int = field(metadata=up_to(2048) | VAE)
+    prior_components: int = field(metadata=up_to(1024) | VAE)
     prior_spread: float = field(metadata=POSITIVE | VAE)
     free_bits: float = field(metadata=NOT_NEGATIVE | VAE)
     input_noise: float = field(metadata=SHARE | VAE)
     no_code_share: float = field(metadata=SHARE | VAE)
     mean_code_share: float = field(metadata=SHARE | VAE)
     bridge: str = field(metadata={"choices": ("attention", "vector")} | CAPTION)
-    grid_size: int = field(metadata=POSITIVE | CAPTION)
+    grid_size: int = field(metadata=up_to(32) | CAPTION)
     encoder_tuning: str = field(default="frozen", metadata=TUNING | JOINED)
     decoder_tuning: str = field(default="frozen", metadata=TUNING)
-    lora_rank: int = field(default=8, metadata=POSITIVE)
+    lora_rank: int = field(default=8, metadata=up_to(1024))
 
     def for_task(self, task: str) -> dict[str, Any]:
         """The values that act in this task, in a form that can be given back as options."""
@@ -96,15 +104,16 @@ class Settings:
     task: str = field(default="vae", metadata={"choices": ("vae", "caption", "lm")})
     minutes: float | None = field(default=None, metadata=POSITIVE)
     epochs: float | None = field(default=None, metadata=POSITIVE)
-    steps: int | None = field(default=None, metadata=POSITIVE)
+    steps: int | None = field(default=None, metadata=up_to(10**12))
     seed: int = field(default=0, metadata={"test": lambda value: 0 <= value < 2**32, "wanted": "from 0 to 4294967295"})
     encoder: str | None = field(default=None, metadata=JOINED)
     decoder: str | None = None
     init: str | None = None
     cache_dir: str | None = None
     tracker: str | None = None
-    license: str | None = None
-    language: str | None = None
+    device: str | None = None
+    license: str | None = field(default=None, metadata={"tidy": checked_license})
+    language: str | None = field(default=None, metadata={"tidy": checked_language})
     card_note: str | None = None
     checkpoint_seconds: float = field(default=30.0, metadata=NOT_NEGATIVE)
     reading: ReadOptions = ReadOptions()
@@ -197,7 +206,9 @@ def _checked(name: str, value: Any) -> Any:
         or not rule.get("test", lambda _: True)(result)
     ):
         raise InputError(f"{flag(name)} is {value!r}; give {wanted}.")
-    return result
+    if kind is str and UNDECODED.search(str(result)) and name not in ("encoder", "decoder", "init", "cache_dir"):
+        raise InputError(f"{flag(name)} holds bytes that are not UTF-8, and could not be saved.")
+    return rule["tidy"](result) if "tidy" in rule else result
 
 
 def _read_recipe(path: Path) -> dict[str, Any]:

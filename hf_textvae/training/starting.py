@@ -1,17 +1,23 @@
 """Where a run starts from: nothing, pretrained parts, or a model of an earlier run."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..data.tokenizer import tokenizer_for
 from ..inference.feature_cache import hash_weights
 from ..inference.loading import load_model
+from ..inference.training_texts import TrainingHashes
 from ..modeling.configuration import DEFAULT_MAX_LENGTH, DecoderConfig, TextEncoderConfig
 from ..modeling.errors import InputError
 from ..modeling.ngram import NgramForCausalLM
 from ..modeling.pretrained import FROM_SCRATCH, ROLES, decoder_tokenizer, encoder_tokenizer, part_config
 from ..modeling.processing import source_tokenizer_of, tokenizer_of
+from ..modeling.provenance import Provenance
 from ..progress import say
 from .building import MIXER_OPTIONS, Parts, text_processor
 from .corpus import Part
@@ -30,6 +36,17 @@ class Start:
     configs: dict[str, Any]  # of the pretrained parts
     model: Any = None
     fixed: dict[str, Any] = field(default_factory=dict)  # the hyperparameters that its weights decide
+    trained_on: TrainingHashes = field(default_factory=lambda: TrainingHashes(np.zeros(0, np.uint64), True))
+
+    def provenance(self, personal_data: dict[str, int]) -> Provenance:
+        """Of the model to come, given what its own data holds. A pretrained part from a folder could know anything."""
+        if self.model:
+            before = Provenance.of(self.model.config)
+        else:
+            names = filter(None, (self.parts.encoder, self.parts.decoder))
+            before = Provenance(data_was_counted=not any(Path(name).expanduser().exists() for name in names))
+        counts = Counter(before.personal_data) | Counter(personal_data)  # not their sum: the texts may be the same
+        return Provenance(personal_data=dict(counts), data_was_counted=before.data_was_counted)
 
     def fingerprint(self, model: Any) -> str:
         """Of the weights and vocabularies that a new `model` has from other models. A checkpoint lacks some of them."""
@@ -99,9 +116,10 @@ def _advise(task: str, texts: int) -> None:
 
 def _from_earlier_run(train: Part, settings: Settings) -> Start:
     assert settings.init is not None
-    model, processor = load_model(settings.init, task=settings.task)
+    model, processor = load_model(settings.init, settings.task, "cpu")
     if isinstance(model, NgramForCausalLM):
         raise InputError(f"{settings.init} is an n-gram model, which is counted, not trained. Leave out --init.")
+    trained_on = TrainingHashes.of(model)
     model.name_or_path = ""  # the old run's card does not describe the new one
     config, summary, has_images = model.config, model.config.training_summary or {}, train.table.has_images
     if getattr(config, "reads_images", False) != has_images:
@@ -133,9 +151,7 @@ def _from_earlier_run(train: Part, settings: Settings) -> Start:
     given = [*settings.overrides, *(name for name in ("encoder", "decoder") if getattr(settings, name))]
     if clashes := [name for name in given if name in (*fixed, "encoder", "decoder")]:
         raise InputError(f"{flag(clashes[0])} is fixed by the model given to --init. Leave it out.")
-    if settings.task == "vae":
-        config.attributes = None  # directions in a latent space that is about to move
     configs = {name: part.config for name, part in pretrained_parts(model).items()}
     names = {name: summary.get(name) or name.upper() for name in configs}
     parts = Parts(names.get("encoder"), names.get("decoder"), has_images)
-    return Start(parts, processor, vocabulary, configs, model, fixed)
+    return Start(parts, processor, vocabulary, configs, model, fixed, trained_on)

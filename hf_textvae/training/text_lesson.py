@@ -11,7 +11,7 @@ from ..data.holdout import within_tokens
 from ..evaluation.captions import source_gain
 from ..evaluation.latent_use import latent_gain
 from ..evaluation.verdict import COLLAPSED_GAIN
-from ..inference.decoding import decode_latents, decode_sources, sample_texts, search_options, seeded
+from ..inference.decoding import decode_latents, decode_sources, generator_for, sample_texts, search_options
 from ..inference.inputs import most_new_tokens
 from ..inference.scoring import mean_losses, posteriors, text_losses
 from ..progress import say
@@ -53,7 +53,8 @@ class TextLesson(Lesson):
         optimizers, rate = super().optimizers(), self.run.chosen.spelling_learning_rate
         if rate:
             table = self.model.get_output_embeddings().weight
-            pieces = shared_pieces(self.run.tokenizer.convert_ids_to_tokens(list(range(len(table)))))
+            tokens = self.run.tokenizer.convert_ids_to_tokens(list(range(len(table))))
+            pieces = shared_pieces([token or "" for token in tokens])  # a resized table may have rows to spare
             optimizers.append(SpellingAdam(table, pieces, rate, ADAM_BETAS))
         return optimizers
 
@@ -108,8 +109,8 @@ class TextLesson(Lesson):
         most = int(min(most_new_tokens(model), 40))
         options = search_options(max_new_tokens=min(2 * int(one.texts.lengths[0]), most))
         if self.run.settings.task == "lm":
-            with seeded(number):
-                return (f"sample: {sample_texts(model, tokenizer, 1, {'max_new_tokens': most})[0]}",)
+            options = {"max_new_tokens": most, "generator": generator_for(number)}
+            return (f"sample: {sample_texts(model, tokenizer, 1, options)[0]}",)
         if self.run.settings.task == "vae":
             written = decode_latents(model, tokenizer, posteriors(model, one).mean, options)[0]
         else:

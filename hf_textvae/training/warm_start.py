@@ -44,8 +44,8 @@ def start_from_principal_components(model: Any, examples: Examples, rate: float)
         noise = (low * high) ** 0.5
         low, high = (noise, high) if 0.5 * torch.log1p(variances / noise).sum() > rate else (low, noise)
     weight, bias, used = model.to_posterior.weight.zero_(), model.to_posterior.bias.zero_(), len(variances)
-    weight[:used] = (axes * (variances + noise).rsqrt()).T
-    bias[size : size + used] = (noise / (variances + noise)).log()
+    weight[:used].copy_((axes * (variances + noise).rsqrt()).T)
+    bias[size : size + used].copy_((noise / (variances + noise)).log())
 
 
 @torch.no_grad()

@@ -90,7 +90,7 @@ def test_a_model_that_never_ends_still_returns_text(translator):
     model = CaptionerModel(translator.model.config)
     model.generation_config = translator.model.generation_config
     with torch.no_grad():
-        model.decoder.lm_head.bias[:3] = -1e4
+        model.decoder.lm_head.bias[:259] = -1e4  # nor does it write lone bytes, which may decode to nothing
     for beams in (1, 5):
         assert all(Captioner(model, translator.processor).caption(["1 2", "3"], num_beams=beams))
 

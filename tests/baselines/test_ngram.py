@@ -120,6 +120,7 @@ def test_baselines_learn_from_the_models_own_texts_and_no_others(tmp_path):
 
 
 def test_a_vae_with_labels_is_set_beside_lsa_and_word2vec(tmp_path, textvae, vae_folder, translator_folder):
+    pytest.importorskip("gensim")
     write_jsonl(tmp_path / "train.jsonl", reviews(1000))
     test = write_jsonl(tmp_path / "test.jsonl", reviews(200, seed=4))
     options = ["--samples", 1, "--baseline-data", tmp_path]

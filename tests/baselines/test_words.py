@@ -3,7 +3,6 @@ import random
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -24,6 +23,8 @@ def topics(tmp_path):
 
 @pytest.mark.parametrize("kind", [["word2vec"], ["word2vec", "--algorithm", "skip-gram"], ["lsa"]], ids=" ".join)
 def test_words_of_one_topic_are_neighbours(kind, topics, tmp_path, textvae):
+    if "word2vec" in kind:
+        pytest.importorskip("gensim")
     textvae("baseline", *kind, topics, "--size", 3, "--out", out := tmp_path / "words")
     found = json.loads(textvae("neighbours", out, "Cat", "-n", 3, "--json").out)
     assert {row["word"] for row in found} == {"dog", "horse", "cow"}
@@ -36,6 +37,7 @@ def test_words_of_one_topic_are_neighbours(kind, topics, tmp_path, textvae):
 
 
 def test_analogies_agree_with_gensim(tmp_path):
+    KeyedVectors = pytest.importorskip("gensim.models").KeyedVectors
     chance = np.random.default_rng(0)
     grid = chance.normal(size=(8, 1, 10)) + chance.normal(size=(1, 6, 10)) + 0.5 * chance.normal(size=(8, 6, 10))
     words = [f"w{row}{column}" for row in range(8) for column in range(6)]
@@ -76,7 +78,7 @@ def test_a_trained_models_table_has_neighbours(vae_folder):
 
 def test_what_is_missing_is_named(tmp_path, textvae, monkeypatch):
     data = write_lines(tmp_path / "a.txt", ["one", "two"])
-    for kind in ("word2vec", "lsa"):
+    for kind in ["word2vec"] * word_fitting.has_gensim() + ["lsa"]:
         assert "too few words" in textvae("baseline", kind, data, "--out", tmp_path / "a", status=2).err
     monkeypatch.setattr(word_fitting, "has_gensim", lambda: False)
     assert "pip install gensim" in textvae("baseline", "word2vec", data, "--out", tmp_path / "a", status=2).err

@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import os
-import pty
 import shutil
 import subprocess
 import sys
@@ -11,8 +10,7 @@ import numpy as np
 import pytest
 
 from hf_textvae import Captioner, TextVAE
-from hf_textvae.data.writing import as_cell
-from hf_textvae_cli import rows
+from hf_textvae.data.cells import as_cell
 from tests.helpers import reviews, texts, write_jsonl, write_lines
 
 TEXTS = texts(6, seed=2)
@@ -56,6 +54,8 @@ def test_the_demo(textvae, tmp_path, monkeypatch):
 def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(monkeypatch, capsys):
     from hf_textvae import progress
 
+    pty = pytest.importorskip("pty", reason="Windows has no such terminals", exc_type=ImportError)
+
     def show():
         with progress.Progress("Training", 1) as display:
             display.show(0.5, 75, "loss 2.00", ("[red]\x1b[2Jtext",))
@@ -87,7 +87,19 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(monkeypatch, capsys
         ("train in.csv --out m --text-column body", "'id', 'Text', 'score'"),
         ("train in.csv --out m --minuts 3", "Did you mean --minutes"),
         ("train in.csv --out in.csv", "is a file"),
-        ("train in.csv --out m --resume", "nothing to resume"),
+        ("train in.csv --out m --device tpu9", "no device called 'tpu9'"),
+        ("train in.csv --out m --license MIT-licence", "such as mit"),
+        ("train in.csv --out m --language English", "ISO 639"),
+        ("train in.csv --out m --hidden-size 1000000", "from 1 to 4,096"),
+        ("sample MODEL --device cuda:99", "finds no device cuda:99"),
+        ("sample MODEL -n 1000000000000", "over the limit"),
+        ("sample MODEL --temperature inf", "temperature is inf"),
+        ("reconstruct MODEL hello --num-beams 1000000", "limit of 256"),
+        ("augment MODEL hello -n 1000000", "limit of 1,000"),
+        ("interpolate MODEL a b --steps 1000000000", "limit of 100,000"),
+        ("evaluate MODEL in.csv --samples 1000000000", "limit of 100,000"),
+        ("embed MODEL reviews.cvs --out x.npy", "no file or folder 'reviews.cvs'"),
+        ("embed MODEL data\\reviews", "no file or folder"),
         ("train in.csv --out m --config nothing.yaml", "nothing.yaml cannot be read"),
         ("train in.csv", "--out"),
         ("sample MODEL --loud", "unknown arguments: --loud"),
@@ -125,7 +137,7 @@ def test_check(textvae, tmp_path):
 
 
 def test_commands_print_what_the_methods_return(textvae, vae, vae_folder, monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.StringIO("\n".join(TEXTS)))
+    monkeypatch.setattr(sys, "stdin", io.StringIO("\n".join(TEXTS) + "\n\n"))
     for arguments, expected in [
         (["sample", "-n", 3, "--seed", 1], vae.sample(3, seed=1)),
         (["sample", "-n", 3, "--seed", 1, "--label", "positive"], vae.sample(3, seed=1, label="positive")),
@@ -195,7 +207,7 @@ def test_a_bad_row_names_its_line_and_leaves_the_old_file(textvae, vae_folder, t
 
 
 def test_outliers_and_chunks(textvae, vae, vae_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "chunked", lambda items, size, chunked=rows.chunked: chunked(items, 2))
+    monkeypatch.setattr("hf_textvae.data.tokens.CHUNK_CHARACTERS", 100)
     data = write_jsonl(
         tmp_path / "a.jsonl",
         [{"id": number, "text": text} for number, text in enumerate([*TEXTS[:4], "the quantum was zebra ."])],

@@ -4,7 +4,6 @@ import io
 import json
 import socket
 import unicodedata
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -208,7 +207,6 @@ def test_skipped_rows_are_counted_with_reasons(tmp_path):
         write_jsonl(tmp_path / "a.jsonl", [{"text": "a"}, {"text": None}, {"id": 1}, {"text": " "}]), ReadOptions()
     )
     assert (len(table), table.skipped_note()) == (1, "3 without a text (first at line 2)")
-    assert Path(table.file).stat().st_size
 
 
 def test_splits_of_a_folder(tmp_path):

@@ -46,7 +46,9 @@ def test_importance_weighting_matches_numerical_integration():
 
 @pytest.mark.parametrize("folder", ["vae_folder", "lm_folder"])
 def test_no_estimate_falls_below_the_grammars_entropy(folder, request):
-    figures = hf_textvae.evaluate(request.getfixturevalue(folder), texts(600, seed=9), samples=8)
+    figures = hf_textvae.evaluate(
+        request.getfixturevalue(folder), texts(600, seed=9), samples=8, keep_training_texts=True
+    )
     assert figures["texts"] == 600  # duplicates are kept
     for name in {"nll", "elbo_nll", "nll_fitted_prior"} & set(figures):
         assert grammar.entropy() - figures[f"{name}_stderr"] < figures[name] < 2.5 * grammar.entropy()

@@ -50,9 +50,8 @@ def test_a_good_model_is_healthy_and_its_figures_repeat(vae):
     assert figures["nll"] < figures["elbo_nll"] == pytest.approx(figures["kl"] + figures["reconstruction_loss"])
     assert sum(figures["kl_per_dimension"]) == pytest.approx(figures["kl"], rel=1e-4)
     assert figures["probe_accuracy"] > figures["probe_majority"] + 0.15 and 0 < figures["copied_samples"] < 0.5
-    assert all(
-        part in figures["protocol"] for part in ("upper bound, 4 samples", "N(0, I)", "tokenizer bpe", "data 200 texts")
-    )
+    stated = ("upper bound, 4 samples", "N(0, I)", "tokenizer bpe", f"data {200 - figures['trained_on']} texts")
+    assert all(part in figures["protocol"] for part in stated)
 
 
 def test_a_wide_ratio_of_two_small_losses_is_not_overfitting():
@@ -80,7 +79,7 @@ def test_a_model_with_no_run_behind_it_is_still_judged(vae):
 
 
 def test_long_texts_are_counted(vae):
-    figures = vae.evaluate([*FRESH[:10], "word " * 600], samples=1)
+    figures = vae.evaluate([*FRESH[:10], "word " * 600], samples=1, keep_training_texts=True)
     assert (figures["texts"], figures["too_long"]) == (10, 1)
 
 
@@ -121,10 +120,10 @@ def test_a_captioner_that_ignores_its_images_is_collapsed(tmp_path):
 def test_a_miss_is_put_down_to_the_search_or_the_model(translator_folder, monkeypatch):
     translator = Captioner.from_pretrained(translator_folder)
     rows = [{"source": "1 2", "target": "eins zwei"}, {"source": "3 4", "target": "sieben null"}]
-    figures = translator.evaluate(rows)
+    figures = translator.evaluate(rows, keep_training_texts=True)
     assert [figures[name] for name in ("misses", "model_errors", "search_errors")] == [1, 1, 0]
     monkeypatch.setattr(
         captions, "decode_sources", lambda *_: [[Candidate("null null", np.nan)], [Candidate("drei vier", np.nan)]]
     )
-    figures = translator.evaluate(rows)
+    figures = translator.evaluate(rows, keep_training_texts=True)
     assert [figures[name] for name in ("misses", "model_errors", "search_errors")] == [2, 1, 1]

@@ -67,3 +67,25 @@ def test_a_huge_image_is_refused_from_its_header(picture, tmp_path, side):
     (path := tmp_path / "huge.png").write_bytes(data)
     with pytest.raises(InputError, match="huge.png.*limit of 120,000,000"):
         open_picture(path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "black", "white"),
+    [
+        (np.uint16, 0, 4095),
+        (np.uint16, 0, 1023),
+        (np.int32, 0, 255),
+        (np.int32, -1000, 3000),
+        (np.float32, 0, 1),
+        (np.float32, 0, 255),
+        (np.float32, -1, 1),
+        (np.float32, 0, 4095),
+        (np.float32, 0, 0.01),
+    ],
+)
+def test_other_depths_keep_their_greys(picture, tmp_path, kind, black, white):
+    values = black + np.asarray(picture.convert("L")) / 255 * (white - black)
+    if kind == np.float32:
+        values[0, 0] = np.nan
+    Image.fromarray(values.astype(kind)).save(path := tmp_path / "a.tif")
+    assert_same(path, picture)

@@ -78,6 +78,7 @@ def test_the_portable_code_defines_each_name_once_and_needs_no_more_than_it_may(
         "numpy",
         "tokenizers",
         "safetensors",
+        "filelock",  # which torch and huggingface_hub both need
     }
 
 
@@ -137,9 +138,9 @@ def test_a_bare_model_takes_its_companions_from_its_checkpoint_or_refuses(
     with pytest.raises(InputError, match="`tokenizer=`"):
         random_vae().push_to_hub("me/b")
     with pytest.raises(InputError, match="`card=`"):
-        random_vae().push_to_hub("me/b", tokenizer=vae.tokenizer)
+        random_vae(len(vae.tokenizer)).push_to_hub("me/b", tokenizer=vae.tokenizer)
     assert "me/b" not in hub.repos
-    random_vae().push_to_hub("me/b", tokenizer=vae.tokenizer, card="# Mine")
+    random_vae(len(vae.tokenizer)).push_to_hub("me/b", tokenizer=vae.tokenizer, card="# Mine")
     assert set(hub.repos["me/b"].files()) == FILES
 
 

@@ -60,7 +60,7 @@ def test_a_captioners_report_has_pictures_beams_and_attention(captioner_folder, 
     assert page.locator(".picture").count() == 8 and page.locator("article").first.locator("ol li").count() == 3
     assert page.locator(".looks svg").first.locator("rect").count() == 16
     hf_textvae.load(translator_folder).report(
-        [*pairs(2), {"source": HOSTILE, "target": HOSTILE}], tmp_path / "report.html"
+        [*pairs(2), {"source": HOSTILE, "target": HOSTILE}], tmp_path / "report.html", keep_training_texts=True
     )
     page = visit(tmp_path / "report.html")
     assert (
@@ -75,7 +75,7 @@ def test_only_a_plane_is_drawn_as_a_grid(tmp_path, size):
 
 
 def test_a_report_replaces_no_file_unasked(textvae, lm_folder, tmp_path):
-    (data := tmp_path / "a.txt").write_text("\n".join(texts(5)))
+    (data := tmp_path / "a.txt").write_text("\n".join(texts(5, seed=9)))
     assert "--overwrite" in textvae("report", lm_folder, data, "--out", data, status=2).err
     textvae("report", lm_folder, data, "--out", tmp_path / "report.html")
     assert "<h2>Samples</h2>" in (tmp_path / "report.html").read_text()

@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 
 import hf_textvae
 from hf_textvae import InputError
+from hf_textvae.modeling.folders import WRITTEN
 from hf_textvae.training import loop, run_folder, text_lesson
 from hf_textvae.training.conduct import Stopped
 from hf_textvae.training.corpus import read_corpus
@@ -101,7 +102,7 @@ def test_a_crash_while_files_move_into_place_can_be_resumed(tmp_path, monkeypatc
     replace, made = os.replace, []
 
     def crash(source, target):
-        if "staged" in str(source) and "staged" not in str(target):
+        if Path(source).parent == tmp_path / WRITTEN:
             made.append(target)
             if len(made) == moves:
                 raise SystemExit

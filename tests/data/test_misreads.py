@@ -1,0 +1,145 @@
+"""Files that a plain parser reads wrongly without a word."""
+
+import gzip
+import json
+import os
+import tempfile
+from itertools import count
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_textvae import InputError
+from hf_textvae.data import lines, tokens
+from hf_textvae.data.cells import as_cell, from_cell
+from hf_textvae.data.columns import ReadOptions
+from hf_textvae.data.labels import class_names
+from hf_textvae.data.table import read_table
+from tests.helpers import write_lines
+
+COMMENTS = ["The soup was cold.", "I want my money back.", "The room was lovely."]
+
+
+def read(data, **options):
+    return list(read_table(data, ReadOptions(**options)).values("text"))
+
+
+@pytest.mark.parametrize("kinds", [("text", "text", "image"), ("text", "image", "audio"), ("image", "Text", "message")])
+def test_a_value_that_is_a_usual_column_name_is_not_the_header(tmp_path, kinds):
+    rows = [f"{kind},{comment}" for kind, comment in zip(kinds, COMMENTS, strict=True)]
+    assert read(write_lines(tmp_path / "a.csv", ["type,comments", *rows])) == COMMENTS
+    with pytest.raises(InputError, match="--no-header"):
+        read(write_lines(tmp_path / "b.csv", rows))
+
+
+def test_a_text_that_is_a_usual_column_name_is_not_the_header(tmp_path):
+    rows = [f"{number},{text}" for number, text in enumerate(["text", *COMMENTS])]
+    assert read(write_lines(tmp_path / "a.csv", ["id,feedback", *rows])) == ["text", *COMMENTS]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("a.csv", ["id,text", '1,"Best phone ever', "2,It broke", "3,Slow, too", '4,It is only 5"', "5,Fine by me"]),
+        ("a.csv", ["text;stars", '"Best phone ever;5', 'It is only 5";2', "Fine by me;4"]),
+        ("a.csv", ["label,text,day", 'pos,"Best phone ever,2024-01-02', 'neg,It is only 5",2024-01-03']),
+        ("a.tsv", ["text", '"I never said that.', 'That is all."', "The end came soon."]),
+        ("a.csv", ["text", '"I never said that.', "He left the room.", 'That is all."', "The end came soon."]),
+    ],
+)
+def test_rows_between_two_stray_quotes_are_not_merged(tmp_path, name, rows):
+    with pytest.raises(InputError, match="line 2: a quote opens here"):
+        read(write_lines(tmp_path / name, rows))
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("columns", [["text"], ["id", "text"], ["label", "text"], ["text", "label"]], ids="+".join)
+def test_real_line_breaks_are_still_read(tmp_path, separator, columns):
+    texts = ["Good food\nslow, though\nand dear, too", "One.\nTwo.\nThree.", "It cost\n1,000 pounds", "Fine by me"]
+    path = tmp_path / ("a.csv" if separator == "," else "a.tsv")
+    pd.DataFrame({"id": range(4), "label": "pos", "text": texts})[columns].to_csv(path, sep=separator, index=False)
+    assert read(path) == texts
+
+
+@pytest.mark.parametrize("orient", ["split", "records", "index", "columns", "table"])
+@pytest.mark.parametrize("rows", [2, 3])
+def test_every_json_layout_of_pandas(tmp_path, orient, rows):
+    frame = pd.DataFrame({"text": COMMENTS[:rows], "label": "a"})
+    frame.to_json(tmp_path / "a.json", orient=orient)
+    assert read(tmp_path / "a.json") == COMMENTS[:rows]
+    frame.to_json(tmp_path / "a.json", orient="split", index=False)
+    assert read(tmp_path / "a.json") == COMMENTS[:rows]
+
+
+@pytest.mark.parametrize(
+    ("shards", "message"),
+    [
+        (["00000-of-00003", "00002-of-00003"], "lacks train-00001-of-00003.txt"),
+        (["00000-of-00002"], "lacks train-00001-of-00002.txt"),
+        (["1-of-3", "3-of-3"], "lacks train-2-of-3.txt"),
+        (["00000-of-00001", "00000-of-00002", "00001-of-00002"], "several sets"),
+    ],
+)
+def test_missing_shards_are_named(tmp_path, shards, message):
+    for shard in shards:
+        write_lines(tmp_path / f"train-{shard}.txt", ["a text"])
+    with pytest.raises(InputError, match=message):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_shards_are_read_in_the_order_of_their_numbers(tmp_path, first):
+    for number in range(first, first + 11):
+        write_lines(tmp_path / f"train-{number}-of-11.txt", [f"text {number}"])
+    assert read(tmp_path) == [f"text {number}" for number in range(first, first + 11)]
+
+
+@given(st.text(st.sampled_from("'=+-@ \t1a"), max_size=6).filter(lambda text: "' " not in text))
+def test_reading_a_cell_undoes_its_guard_against_formulas(text):
+    assert from_cell(as_cell(text)) == text
+
+
+def test_other_apostrophes_are_kept():
+    assert [from_cell(text) for text in ("'tis so", "'-' is a hyphen", "'-5")] == ["'tis so", "'-' is a hyphen", "'-5"]
+
+
+@pytest.mark.parametrize(
+    ("spellings", "classes"),
+    [
+        (["0.0", "1", "1.0", "", "NA", "NaN", "None"], ["0", "1", "1", "", "", "", ""]),
+        (["pos", "neg", "NA", "null", "#N/A"], ["pos", "neg", "", "", ""]),
+        (["EU", "NA", "nan"], ["EU", "NA", ""]),
+        (["None", "Mild", "1.10", "1.1", "007"], ["None", "Mild", "1.10", "1.1", "007"]),
+    ],
+)
+def test_classes_and_gaps_are_told_apart(spellings, classes):
+    assert [class_names(spellings)[spelling] for spelling in spellings] == classes
+
+
+def test_blank_lines_are_counted_not_kept_and_an_endless_run_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "MAX_BLANK_LINES", 1000)
+    for name, rows in (("a.txt", COMMENTS), ("a.csv", ["text", *COMMENTS]), ("a.jsonl", map(json.dumps, COMMENTS))):
+        content = "\n".join(rows).encode()
+        (path := tmp_path / f"{name}.gz").write_bytes(gzip.compress(b"\n" * 1000 + content))
+        table = read_table(path, ReadOptions())
+        assert (list(table.values("text")), sum(table.skipped.values())) == (COMMENTS, 1000)
+        path.write_bytes(gzip.compress(content + b"\n" * 1002))
+        with pytest.raises(InputError, match="limit of 1,000 lines"):
+            read(path)
+
+
+def test_a_text_over_the_limit_stops_the_tokenizer(vae, monkeypatch):
+    monkeypatch.setattr(tokens, "CHUNK_CHARACTERS", 5000)
+    taken = count()
+    endless = ("word " * 600 for _ in taken)
+    assert tokens.TokenRows.encode(endless, vae.tokenizer, limit=512).lengths[0] > 512
+    assert next(taken) == 2
+
+
+def test_a_tables_texts_are_in_no_file_that_could_be_left_behind(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    table = read_table(COMMENTS, ReadOptions())
+    assert list(table.values("text")) == COMMENTS
+    assert os.name == "nt" or not os.listdir(tmp_path)  # Windows lists such a file, and deletes it with the process
