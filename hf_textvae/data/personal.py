@@ -22,6 +22,7 @@ _CARD = re.compile(
     ){_END})""",
     re.VERBOSE,
 )
+_CARD_WORDS = re.compile("card|visa|amex", re.IGNORECASE)
 _PHONE = re.compile(
     rf"""{_START}(?:
         (?:\+\ ?|00)[1-9](?:[\ .()-]{{0,2}}[0-9]){{7,14}}                         # with a country code
@@ -57,12 +58,19 @@ def _passes_luhn(number: str) -> bool:
     return sum(sum(divmod(digit * (1 + place % 2), 10)) for place, digit in enumerate(digits)) % 10 == 0
 
 
+def _is_a_card(found: re.Match[str]) -> bool:
+    """One with a digit mistyped gives away nearly as much, so its layout or its name can stand for the checksum."""
+    is_laid_out = not found[1].isdigit() and found[1][0] != "2"  # or a list of years would count
+    is_named = _CARD_WORDS.search(found.string, max(found.start() - 24, 0), found.start())
+    return bool(is_laid_out or is_named) or _passes_luhn(found[1])
+
+
 def _candidates(text: str) -> Iterator[tuple[int, int, str]]:
     if "@" in text:
         yield from ((*found.span(), "email") for found in _EMAIL.finditer(text))
         rest = _EMAIL.sub(lambda found: " " * len(found[0]), text)
         yield from ((*found.span(), "email") for found in _ANY_EMAIL.finditer(rest))
-    yield from ((*found.span(1), "card") for found in _CARD.finditer(text) if _passes_luhn(found[1]))
+    yield from ((*found.span(1), "card") for found in _CARD.finditer(text) if _is_a_card(found))
     for pattern, group in ((_PHONE, 0), (_ANNOUNCED_PHONE, 1)):
         yield from ((*found.span(group), "phone") for found in pattern.finditer(text) if not _DATE.match(found[group]))
 

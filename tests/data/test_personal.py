@@ -8,6 +8,7 @@ FOUND = {
     "请发邮件到jo@example.com谢谢": "请发邮件到<email>谢谢",
     "card 4111 1111 1111 1111 12/29": "card <card> 12/29",
     "4111-1111-1111-1111 or 5105105105105100.": "<card> or <card>.",
+    "mistyped: 4111 1111 1111 1112, my card is 4111111111111112": "mistyped: <card>, my card is <card>",
     "Amex 3782 822463 10005": "Amex <card>",
     "卡号４１１１１１１１１１１１１１１１。": "卡号<card>。",
     "on +44 20 7946 0000 or +1-555-0100": "on <phone> or <phone>",
@@ -23,7 +24,7 @@ HARMLESS = [
     "On 2024-01-02 at 10:30:15, and on 01/02/2024",
     "I will call on 01-02-2024",
     "Order 1234567 came; pi is 3.14159265358979",
-    "Parcel 4111 1111 1111 1112",
+    "Parcel 4111111111111112 came in 2001 2002 2003 2005",
     "Version 10.2.3.4 at 192.168.100.200",
 ]
 
