@@ -15,7 +15,7 @@ def main(model):
         grammar.generate(2000, seed=102),
     )
     texts = [review.text for review in fresh]
-    figures = vae.evaluate(texts)
+    figures = vae.evaluate(texts, keep_training_texts=True)  # the entropy is that of all draws
     print(
         f"entropy {grammar.entropy():.2f};",
         *(f"{name} {figures[name]:.2f} ± {figures[f'{name}_stderr']:.2f};" for name in ("nll", "nll_fitted_prior")),

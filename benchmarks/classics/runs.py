@@ -29,7 +29,7 @@ class Runs:
         """Kept with the run, so that a model meets the test split once."""
         path = self.place(name) / "run" / "test.json"
         if not path.exists():
-            path.write_text(json.dumps(model.evaluate(self.data)))
+            path.write_text(json.dumps(model.evaluate(self.data, keep_training_texts=True)))
         return json.loads(path.read_text())
 
 
