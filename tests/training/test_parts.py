@@ -1,4 +1,5 @@
 import math
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from hf_textvae.training.defaults import DataSize, choose
 from hf_textvae.training.head_loss import head_loss
 from hf_textvae.training.negatives import Negatives
 from hf_textvae.training.objective import accumulate_gradients, sparse_tables
-from hf_textvae.training.optimizer import NEWTON_SCHULZ, orthogonalise
+from hf_textvae.training.optimizer import NEWTON_SCHULZ, Muon, orthogonalise
 from hf_textvae.training.rate import RateController, annealed_share
 from hf_textvae.training.settings import Settings
 from tests.helpers import BOS, EOS, PAD, padded, random_lm, random_vae, token_rows, until_end
@@ -24,8 +25,11 @@ from tests.helpers import BOS, EOS, PAD, padded, random_lm, random_vae, token_ro
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_the_chunked_head_equals_plain_cross_entropy(smoothing, monkeypatch):
     monkeypatch.setattr(head_module, "CHUNK_LOGITS", 1)
-    head, hidden, targets = torch.nn.Linear(8, 50), torch.randn(150, 8, requires_grad=True), torch.randint(50, (150,))
-    loss, nll = head_loss(head, hidden, targets, smoothing)
+    head, hidden, targets = torch.nn.Linear(8, 50), torch.randn(500, 8, requires_grad=True), torch.randint(50, (500,))
+    with patch.object(torch, "addmm", wraps=torch.addmm) as multiply:
+        loss, nll = head_loss(head, hidden, targets, smoothing)
+    chunks = [len(call.args[1]) for call in multiply.call_args_list]
+    assert len(chunks) > 2 and chunks[-1] < chunks[0], "several chunks, and a short one at the end"
     plain = F.cross_entropy(head(hidden), targets, reduction="sum", label_smoothing=smoothing)
     torch.testing.assert_close((loss, nll), (plain, F.cross_entropy(head(hidden), targets, reduction="sum")))
     inputs = (hidden, head.weight, head.bias)
@@ -67,6 +71,22 @@ def test_orthogonalise_equals_the_polynomial_on_singular_values(shape):
         values = sum(factor * values**power for factor, power in zip(NEWTON_SCHULZ, (1, 3, 5), strict=True))
     torch.testing.assert_close(orthogonalise(matrices), left * values[:, None] @ right, atol=1e-3, rtol=0)
     assert not orthogonalise(torch.zeros(1, *shape)).any()
+
+
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16), (8, 4, 3, 3)])
+def test_muon_takes_the_steps_of_torchs_own(shape, monkeypatch):
+    """But for the orthogonalisation, which torch does in bfloat16 and the test above holds to its definition."""
+    monkeypatch.setattr("torch.optim._muon._zeropower_via_newtonschulz", lambda grad, *_: orthogonalise(grad[None])[0])
+    ours = [torch.nn.Parameter(torch.randn(shape)) for _ in range(2)]  # two of a shape are done as a batch
+    theirs = [torch.nn.Parameter(weight.detach().flatten(1).clone()) for weight in ours]
+    optimizers = Muon(ours, lr=0.02, weight_decay=0.1), torch.optim.Muon(theirs, lr=0.02, weight_decay=0.1)
+    for _ in range(4):
+        for weight, twin in zip(ours, theirs, strict=True):
+            weight.grad = torch.randn(shape)
+            twin.grad = weight.grad.flatten(1).clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close([weight.flatten(1) for weight in ours], theirs)
 
 
 def test_the_loops_gradient_is_that_of_the_models_own_loss(monkeypatch):
