@@ -13,7 +13,7 @@ import torch
 import transformers
 
 import hf_textvae
-from hf_textvae.data import grammar
+from hf_textvae.data import synthetic
 from hf_textvae.inference.devices import choose_device, describe_device
 from hf_textvae.progress import quietly
 
@@ -36,7 +36,7 @@ def print_row(work, seconds, agreement):
 def main(name, root):
     devices = [choose_device(name), torch.device("cpu")]
     texts, fresh = (
-        [review.text for review in grammar.generate(count, seed)] for count, seed in ((20_000, 0), (2000, 1))
+        [review.text for review in synthetic.generate(count, seed)] for count, seed in ((20_000, 0), (2000, 1))
     )
     data = {"vae": texts, "caption": [(" ".join(text.split()[::-1]), text) for text in texts]}
     print(f"torch {torch.__version__}, transformers {transformers.__version__}\n")

@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 
 from hf_textvae import InputError, TextVAE
 from hf_textvae.evaluation.text_metrics import bleu
-from hf_textvae.publishing.card import CardToExtend
 from hf_textvae.publishing.figures import figure_rows
+from hf_textvae.publishing.model_card import CardToExtend
 
 PROTOCOL = (
     "each text edited to the other label; judged by a TF-IDF logistic regression fitted on the training split, "

@@ -5,30 +5,30 @@ import sys
 import numpy as np
 
 from hf_textvae import TextVAE
-from hf_textvae.data import grammar
+from hf_textvae.data import synthetic
 
 
 def main(model):
     vae, fresh, labelled = (
         TextVAE.from_pretrained(model),
-        grammar.generate(2000, seed=101),
-        grammar.generate(2000, seed=102),
+        synthetic.generate(2000, seed=101),
+        synthetic.generate(2000, seed=102),
     )
     texts = [review.text for review in fresh]
     figures = vae.evaluate(texts, keep_training_texts=True)  # the entropy is that of all draws
     print(
-        f"entropy {grammar.entropy():.2f};",
+        f"entropy {synthetic.entropy():.2f};",
         *(f"{name} {figures[name]:.2f} ± {figures[f'{name}_stderr']:.2f};" for name in ("nll", "nll_fitted_prior")),
     )
     paths = [vae.interpolate(a, b) for a, b in zip(texts[:200], texts[200:400], strict=True)]
-    parses = np.array([[grammar.parse(text) is not None for text in path] for path in paths])
+    parses = np.array([[synthetic.parse(text) is not None for text in path] for path in paths])
     print(f"interpolation steps that parse: {parses.mean():.1%}; without the ends: {parses[:, 1:-1].mean():.1%}")
-    print(f"samples that parse: {np.mean([grammar.parse(text) is not None for text in vae.sample(500, seed=0)]):.1%}")
+    print(f"samples that parse: {np.mean([synthetic.parse(text) is not None for text in vae.sample(500, seed=0)]):.1%}")
     vae.fit_attribute("tense", [review.text for review in labelled], [review.tense for review in labelled])
     right = []
-    for tense in grammar.TENSES:
+    for tense in synthetic.TENSES:
         sources = [review for review in fresh[:500] if review.tense != tense]
-        edited = map(grammar.parse, vae.edit([review.text for review in sources], "tense", to=tense))
+        edited = map(synthetic.parse, vae.edit([review.text for review in sources], "tense", to=tense))
         right += [
             new is not None and (new.tense, new.topic) == (tense, old.topic)
             for new, old in zip(edited, sources, strict=True)

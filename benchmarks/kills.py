@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from hf_textvae.data import grammar
+from hf_textvae.data import synthetic
 
 KILLS = 20
 OPTIONS = [
@@ -21,7 +21,7 @@ OPTIONS = [
 
 
 def main(folder):
-    (folder / "texts.txt").write_text("\n".join(review.text for review in grammar.generate(1000)))
+    (folder / "texts.txt").write_text("\n".join(review.text for review in synthetic.generate(1000)))
 
     def start(name, *more):
         command = [

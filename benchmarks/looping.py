@@ -7,12 +7,12 @@ import torch
 from accelerate import Accelerator
 
 from hf_textvae.progress import quietly
+from hf_textvae.training.arguments import given_options, parse_arguments
 from hf_textvae.training.budget import Budget
-from hf_textvae.training.corpus import read_corpus
-from hf_textvae.training.loop import Loop
-from hf_textvae.training.preparation import prepare
-from hf_textvae.training.settings import Settings
-from hf_textvae.training.text_lesson import TextLesson
+from hf_textvae.training.dataset import RUN_FORMAT
+from hf_textvae.training.tasks import TASKS
+from hf_textvae.training.trainer import Trainer
+from hf_textvae_options import TRAINING_OPTIONS
 
 
 class Pace(NamedTuple):
@@ -22,12 +22,13 @@ class Pace(NamedTuple):
 
 
 def short_run(data, options, recipe=None):
-    settings = Settings.from_options(options, recipe)
-    budget = Budget(settings, torch.device("cpu"))
+    args = parse_arguments(given_options(options, recipe), TRAINING_OPTIONS)
+    task = TASKS[args.task](args, Budget(args, torch.device("cpu")))
     with quietly():
-        run = prepare(read_corpus(data, None, settings), settings, budget, 1.0, None)
-        loop = Loop(TextLesson(run), Accelerator(cpu=True), budget)
-        loop.monitor.check, loop.monitor.steer = lambda *_: {}, lambda _: None  # the peers evaluate nothing either
+        task.read_data(data, None, RUN_FORMAT)
+        task.prepare(None)
+        loop = Trainer(task, Accelerator(cpu=True))
+        loop._evaluate_if_due = lambda: None  # the peers evaluate nothing either
         started = time.process_time()
         loop.train(save=lambda: None)
     return Pace(loop.state.tokens, loop.state.training_seconds, time.process_time() - started)

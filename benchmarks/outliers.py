@@ -14,9 +14,9 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from hf_textvae import TextVAE
-from hf_textvae.data.columns import ReadOptions
 from hf_textvae.data.table import read_table
-from hf_textvae.inference.outliers import Calibration
+from hf_textvae.inference.latent.outliers import OutlierScale
+from hf_textvae_options import ReadOptions
 
 
 def read(data):
@@ -60,7 +60,7 @@ def main(model, training, fresh, *others):
             *(f"{flagged[rows].mean():.1%}" for rows in quartiles),
         )
     cost = bigram_model(read(training))
-    scale = Calibration.fit(
+    scale = OutlierScale.fit(
         fresh, np.array([cost(text) for text in fresh])
     )  # the baseline gets the same length correction
     for other in others:

@@ -11,8 +11,8 @@ from pathlib import Path
 def write_corpus(path, count):
     """In a child, since a child's peak memory starts from that of its parent."""
     code = (
-        "import sys; from hf_textvae.data import grammar\n"
-        "for number, review in enumerate(grammar.generate(int(sys.argv[1]))): print(review.text, number)"
+        "import sys; from hf_textvae.data import synthetic\n"
+        "for number, review in enumerate(synthetic.generate(int(sys.argv[1]))): print(review.text, number)"
     )
     with path.open("w") as file:
         subprocess.run([sys.executable, "-c", code, str(count)], stdout=file, check=True)

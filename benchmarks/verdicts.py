@@ -4,9 +4,9 @@ import sys
 import tempfile
 
 import hf_textvae
-from hf_textvae.data import grammar
-from hf_textvae.data.columns import ReadOptions
+from hf_textvae.data import synthetic
 from hf_textvae.data.table import read_table
+from hf_textvae_options import ReadOptions
 
 SMALL = {"hidden_size": 64, "batch_tokens": 1000, "quiet": True}
 CASES = {  # training texts, and options
@@ -19,7 +19,7 @@ CASES = {  # training texts, and options
 
 def main(data, *cases):
     if data == "built-in":
-        train, test = ([review.text for review in grammar.generate(30_000, seed)] for seed in (0, 1))
+        train, test = ([review.text for review in synthetic.generate(30_000, seed)] for seed in (0, 1))
     else:
         train, test = (list(read_table(data, ReadOptions(), split).values("text")) for split in ("train", "test"))
     for case in cases or CASES:

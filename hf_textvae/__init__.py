@@ -7,11 +7,12 @@ from .api.entry import evaluate, load, train
 from .api.vae import TextVAE
 from .data.collator import TextVAECollator
 from .inference.pipeline import register_pipeline
+from .modeling.auto import register
 from .modeling.captioner import CaptionerModel
+from .modeling.composite import PretrainedLanguageModel
 from .modeling.configuration import CaptionerConfig, DecoderConfig, PixelEncoderConfig, TextEncoderConfig, TextVAEConfig
 from .modeling.decoder import DecoderForCausalLM
 from .modeling.errors import InputError, PushError
-from .modeling.joined import PretrainedLanguageModel
 from .modeling.ngram import NgramForCausalLM
 from .modeling.posterior import Posterior
 from .modeling.pretrained import decoder_tokenizer, encoder_tokenizer
@@ -21,7 +22,6 @@ from .modeling.processing import (
     TextVAEProcessor,
     TwoTokenizerCaptionerProcessor,
 )
-from .modeling.registry import register
 from .modeling.vae import TextVAEForCausalLM, TextVAEModel
 
 __version__ = "0.1.0"

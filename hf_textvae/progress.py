@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
@@ -20,6 +20,7 @@ SECONDS_BETWEEN_LINES = 10.0
 SECONDS_BETWEEN_FRAMES = 0.25
 
 _quiet = ContextVar("quiet", default=False)
+_reword: ContextVar[Callable[[str], str]] = ContextVar("reword", default=str)
 _bar_is_open = ContextVar("bar_is_open", default=False)
 
 
@@ -30,6 +31,16 @@ def quietly(quiet: bool = True) -> Iterator[None]:
         yield
     finally:
         _quiet.reset(token)
+
+
+@contextmanager
+def rewording(reword: Callable[[str], str]) -> Iterator[None]:
+    """The command line turns the keywords in each message into its flags."""
+    token = _reword.set(reword)
+    try:
+        yield
+    finally:
+        _reword.reset(token)
 
 
 def printable(text: str) -> str:
@@ -51,7 +62,7 @@ _JSON_ESCAPES = {code: f"\\u{code:04x}" for code in _HIGH_CONTROLS}
 
 def say(message: str) -> None:
     if not _quiet.get():
-        print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+        print("\n".join(map(printable, _reword.get()(message).split("\n"))), file=sys.stderr, flush=True)
 
 
 def clock(seconds: float) -> str:

@@ -13,7 +13,7 @@ from .printing import print_array_figures, print_figures, print_saved
 
 
 def baseline(args: Namespace) -> None:
-    options = {name: value for name in args.options if (value := getattr(args, name)) is not None} | args.reading
+    options = args.options
     if args.baseline in ("word2vec", "lsa"):
         fit = train_word2vec if args.baseline == "word2vec" else fit_lsa
         vectors = fit(args.data, args.out, overwrite=args.overwrite, **options)
@@ -22,9 +22,11 @@ def baseline(args: Namespace) -> None:
         print(printable(f"Try next: {shlex.join(['textvae', 'neighbours', args.out, word])}"))
         return
     if args.baseline == "ngram":
-        result = build_ngram(args.data, args.out, overwrite=args.overwrite, **options)
+        result = build_ngram(args.data, args.out, validation=args.validation, overwrite=args.overwrite, **options)
     else:
-        result = train_autoencoder(args.data, args.out, overwrite=args.overwrite, started=args.started, **options)
+        result = train_autoencoder(
+            args.data, args.out, resume=args.resume, overwrite=args.overwrite, started=args.started, **options
+        )
     if not print_saved(result):
         return
     if args.baseline == "ngram":

@@ -2,16 +2,16 @@
 
 from argparse import Namespace
 
-from hf_textvae.data.columns import ReadOptions
 from hf_textvae.data.inspection import describe
 from hf_textvae.data.table import read_table
 from hf_textvae.inference.decoding import check_count
 from hf_textvae.modeling.hub import personal_data_in_words
 from hf_textvae.progress import json_text, printable
+from hf_textvae_options import ReadOptions
 
 
 def check(args: Namespace) -> None:
-    check_count("--max-length", args.max_length, most=1_000_000)
+    check_count("max_length", args.max_length, maximum=1_000_000)
     table = read_table(args.data, ReadOptions(**args.reading), paired=args.task == "caption")
     found = describe(table, args.max_length)
     if args.json:

@@ -6,9 +6,10 @@ from typing import Any
 
 import hf_textvae
 from hf_textvae import LanguageModel
+from hf_textvae.api.base import TrainedModel
 from hf_textvae.modeling.hub import check_push, leak_risks
 from hf_textvae.progress import say
-from hf_textvae.publishing.card import CardToExtend, disclosure
+from hf_textvae.publishing.model_card import CardToExtend, disclosure
 
 from .printing import print_figures
 
@@ -62,7 +63,7 @@ def push(args: Namespace) -> None:
     print(_copies(model), *leak_risks(model.model), f"{disclosure(model.model)} Nothing was sent.", sep="\n")
 
 
-def _copies(model: Any) -> str:
+def _copies(model: TrainedModel) -> str:
     if not isinstance(model, LanguageModel):
         return "A captioner writes nothing without a source, so no samples were checked for copies of training texts."
     known = model.training_hashes()

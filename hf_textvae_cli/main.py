@@ -1,6 +1,7 @@
 """Runs a command. A user's mistake becomes one message and exit status 2."""
 
 import argparse
+import difflib
 import gc
 import importlib
 import io
@@ -10,27 +11,20 @@ import signal
 import sys
 import time
 import warnings
+from functools import partial
 from typing import Any, NoReturn
 
-from .parser import build_parser
+from hf_textvae_options import READING_OPTIONS
 
-RECIPE = "recipe_"
+from .parser import as_flags, build_parser
+
 ARRAY_COMMANDS = ("embed", "decode", "reconstruct", "evaluate", "report")
-READING = ("text_column", "source_column", "label_column", "no_header", "encoding", "skip_bad", "redact")
 
 
 def main(arguments: list[str] | None = None) -> int:
     started = time.monotonic()
     parser = build_parser()
-    words = sys.argv[1:] if arguments is None else arguments
-    args, rest = parser.parse_known_args(words)
-    if rest and args.command == "train":
-        # Recipe options are the library's to check. Declaring them keeps their values from being taken for DATA.
-        for flag in {word.partition("=")[0] for word in rest if word.startswith("--")} - {"--"}:
-            args.parser.add_argument(
-                flag, dest=RECIPE + flag[2:].replace("-", "_"), nargs="?", const="", help=argparse.SUPPRESS
-            )
-        args, rest = parser.parse_known_args(words)
+    args, rest = parser.parse_known_args(arguments)
     if args.command == "word-analogy":  # argparse gives up on optional positionals at the first flag
         args.words += [word for word in rest if not word.startswith("-")]
         rest = [word for word in rest if word.startswith("-")]
@@ -38,14 +32,15 @@ def main(arguments: list[str] | None = None) -> int:
         parser.print_help()
         return 2 if rest else 0
     if rest:
-        args.parser.error(f"unknown arguments: {' '.join(rest)}")
+        close = difflib.get_close_matches(rest[0], args.parser._option_string_actions, 1, cutoff=0.8)
+        args.parser.error(f"unknown arguments: {' '.join(rest)}" + "".join(f". Did you mean {name}" for name in close))
     args.started = started
-    args.more = {name.removeprefix(RECIPE): value for name, value in vars(args).items() if name.startswith(RECIPE)}
-    args.reading = {name: value for name in READING if (value := getattr(args, name, None)) is not None}
+    args.options = {name: value for name in getattr(args, "table", ()) if (value := getattr(args, name)) is not None}
+    args.reading = {name: value for name, value in args.options.items() if name in READING_OPTIONS}
     try:
         return _dispatch(args)
     except KeyboardInterrupt as stop:
-        print(str(stop) or "Stopped.", file=sys.stderr)
+        print(as_flags(str(stop), args.parser) or "Stopped.", file=sys.stderr)
         return 128 + int(getattr(stop, "signal_number", 2))
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -80,16 +75,17 @@ def _dispatch(args: argparse.Namespace) -> int:
 
         from hf_textvae import InputError
         from hf_textvae.inference.loading import holds_autoencoder
-        from hf_textvae.progress import printable, quietly
+        from hf_textvae.progress import printable, quietly, rewording
     finally:
         gc.enable()
 
     def complain(message: Any, *_: Any, prefix: str = "Warning") -> None:
-        print("\n".join(map(printable, f"{prefix}: {message}".split("\n"))), file=sys.stderr)
+        lines = as_flags(f"{prefix}: {message}", args.parser).split("\n")
+        print("\n".join(map(printable, lines)), file=sys.stderr)
 
     logging.disable_progress_bar()
     try:
-        with quietly(args.quiet), warnings.catch_warnings():
+        with quietly(args.quiet), rewording(partial(as_flags, parser=args.parser)), warnings.catch_warnings():
             warnings.showwarning = complain  # type: ignore[assignment]
             if hasattr(args, "model") and holds_autoencoder(args.model):
                 if args.command not in ARRAY_COMMANDS:

@@ -1,19 +1,23 @@
 """The commands and their arguments."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any, NoReturn
 
-DATA = "a .txt, .csv, .tsv, .jsonl, .json or .parquet file (gzipped or not), a folder of splits or images, or a Hub id"
-DEVICE = "cpu, cuda, cuda:N or mps (default: cuda if present, else cpu)"
-RESUME = "continue the run in DIR, or start it; repeat the same command until it is done"
-REDACT = "replace e-mail addresses, telephone numbers and card numbers with <email>, <phone> and <card>"
-MORE_TRAINING_OPTIONS = (
-    "Size, vocabulary, rate and regularisation follow from the data and the budget. "
-    "Any recipe option can be given as a flag too, such as --mixer lstm, --tokenizer words, --latent-size 16, "
-    "--dropout 0.1, --kl-schedule cyclical, --free-bits 0.5, --word-dropout 0.2, --input-noise 0.1, --bridge vector "
-    "or --tracker tensorboard; see docs/training.md."
+from hf_textvae_options import (
+    AUTOENCODER_OPTIONS,
+    LSA_OPTIONS,
+    NGRAM_OPTIONS,
+    READING_OPTIONS,
+    TRAINING_OPTIONS,
+    WORD2VEC_OPTIONS,
+    Option,
+    flag,
 )
+from hf_textvae_options.option import AUTO
+
+DATA = "a .txt, .csv, .tsv, .jsonl, .json or .parquet file (gzipped or not), a folder of splits or images, or a Hub id"
 
 
 class Parser(argparse.ArgumentParser):
@@ -35,6 +39,17 @@ def build_parser() -> Parser:
     return parser
 
 
+def as_flags(message: str, parser: argparse.ArgumentParser) -> str:
+    """The library names an option as its keyword, in backticks: `seed`, `resume=True`, `task='lm'`."""
+    flags = {*map(flag, TRAINING_OPTIONS), *parser._option_string_actions, "--overwrite", "--resume", "--out"}
+
+    def spelt(found: re.Match[str]) -> str:
+        name, value = flag(found[1]), (found[2] or "True").strip("'")
+        return found[0] if name not in flags else name if value == "True" else f"{name} {value}"
+
+    return re.sub(r"`(\w+)(?:=([^`]+))?`", spelt, message.replace("`private=False`", "--public"))
+
+
 def _command(
     commands: Any, name: str, module: str, summary: str, model: bool = True, device: bool = True, **more: Any
 ) -> Parser:
@@ -45,28 +60,39 @@ def _command(
     if model:
         parser.add_argument("model", metavar="MODEL", help="a model folder or a Hub id")
     if device:
-        parser.add_argument("--device", metavar="D", help=DEVICE)
+        parser.add_argument("--device", metavar="D", help=TRAINING_OPTIONS["device"].help)
     parser.add_argument("--quiet", action="store_true", help="show no progress")
     return parser
 
 
-def _add_reading(parser: Parser, *columns: str, skip_bad: bool = True) -> None:
-    group = parser.add_argument_group("reading files")
-    meanings = {
-        "text": "the column of texts",
-        "source": "the column that a captioner reads",
-        "label": "a column of classes",
-    }
-    for column in columns:
-        group.add_argument(f"--{column}-column", metavar="NAME", help=meanings[column])
-    group.add_argument(
-        "--no-header", action="store_true", default=None, help="the first row is data; columns are 0, 1, 2, ..."
-    )
-    group.add_argument("--encoding", metavar="NAME", help="of the files (default: UTF-8)")
-    if skip_bad:
-        group.add_argument(
-            "--skip-bad", action="store_true", default=None, help="leave out unusable images or rows, and say so"
-        )
+def _add_options(parser: Parser, table: dict[str, Option], *names: str) -> None:
+    """Flags for those rows of an option table, or for all of them. Their values are the library's to check."""
+    rows = {name: table[name] for name in names or table}
+    groups = {group.title: group for group in parser._action_groups}
+    for name, row in rows.items():
+        if row.group not in groups:
+            groups[row.group] = parser.add_argument_group(row.group)
+        if row.default is False:
+            groups[row.group].add_argument(flag(name), action="store_true", default=None, help=row.help)
+            continue
+        default = "" if row.default is None else f" (default: {'auto' if row.default is AUTO else row.default})"
+        metavar = "|".join(row.choices) or {int: "N", float: "X", bool: "true|false", str: "NAME"}[row.type]
+        groups[row.group].add_argument(flag(name), metavar=metavar, help=row.help + default)
+    parser.set_defaults(table=(parser.get_default("table") or {}) | rows)
+
+
+def _add_reading(parser: Parser, *names: str) -> None:
+    _add_options(parser, READING_OPTIONS, *names, "no_header", "encoding")
+
+
+def _add_run_folder(parser: Parser, data: str = DATA, validation: bool = False, resume: bool = False) -> None:
+    parser.add_argument("data", metavar="DATA", help=data)
+    parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the model")
+    parser.add_argument("--overwrite", action="store_true", help="replace the run in DIR once the new one is done")
+    if validation:
+        parser.add_argument("--validation", metavar="DATA", help="by default the validation split, or a part of DATA")
+    if resume:
+        parser.add_argument("--resume", action="store_true", help="continue the run in DIR, or start it")
 
 
 def _add_output(parser: Parser, kinds: str = ".txt, .csv, .tsv or .jsonl") -> None:
@@ -92,45 +118,27 @@ def _add_training(commands: Any) -> None:
     check.add_argument("--task", choices=("vae", "caption", "lm"), default="vae")
     check.add_argument("--max-length", type=int, default=512, metavar="TOKENS", help="as for training (default: 512)")
     check.add_argument("--json", action="store_true")
-    _add_reading(check, "text", "source", "label", skip_bad=False)
+    _add_reading(check, "text_column", "source_column", "label_column")
 
-    train = _command(commands, "train", "training", "train a model", model=False, epilog=MORE_TRAINING_OPTIONS)
-    train.add_argument("data", metavar="DATA", help=DATA)
-    train.add_argument("--out", required=True, metavar="DIR", help="the folder for the model")
-    train.add_argument("--task", choices=("vae", "caption", "lm"), help="(default: vae)")
+    train = _command(
+        commands,
+        "train",
+        "training",
+        "train a model",
+        model=False,
+        device=False,
+        usage="%(prog)s DATA --out DIR [options]",
+        epilog="What is auto follows from the data and the budget. docs/training.md says more of each option.",
+    )
+    _add_run_folder(train, validation=True, resume=True)
     train.add_argument("--config", metavar="RECIPE.yaml", help="options in a file; flags override it")
-    train.add_argument("--minutes", metavar="M", help="the most that the whole command takes (default: 10)")
-    train.add_argument("--epochs", metavar="N", help="instead of --minutes; repeats exactly")
-    train.add_argument("--steps", metavar="N", help="instead of --minutes; repeats exactly")
-    train.add_argument("--rate", metavar="NATS", help="information in each text's code; more reconstructs better")
-    train.add_argument(
-        "--encoder",
-        metavar="ID",
-        help="a pretrained one, or `scratch` (default: that; for images facebook/dinov2-small)",
-    )
-    train.add_argument("--decoder", metavar="ID", help="a pretrained language model, such as distilbert/distilgpt2")
-    for part, usual in (("encoder", "frozen"), ("decoder", "frozen; whole for --task lm")):
-        train.add_argument(f"--{part}-tuning", choices=("frozen", "lora", "whole"), help=f"(default: {usual})")
-    train.add_argument("--init", metavar="MODEL", help="continue this trained model on the data")
-    train.add_argument(
-        "--validation", metavar="DATA", help="held-out data (default: the validation split, or a part of DATA)"
-    )
-    train.add_argument(
-        "--cache-dir", metavar="DIR", help="for a frozen encoder's features (default: ~/.cache/hf_textvae)"
-    )
-    train.add_argument("--license", metavar="ID", help="for the model card, such as mit")
-    train.add_argument("--language", metavar="CODE", help="for the model card, such as en")
-    train.add_argument("--seed", metavar="N")
-    train.add_argument("--resume", action="store_true", help=RESUME)
-    train.add_argument("--overwrite", action="store_true", help="replace the run in DIR once the new one is done")
-    _add_reading(train, "text", "source", "label")
-    train.add_argument("--redact", action="store_true", default=None, help=REDACT)
+    _add_options(train, TRAINING_OPTIONS)
 
     fit = _command(commands, "fit-attribute", "training", "learn an attribute for `edit`, and save it with the model")
     fit.add_argument("data", metavar="DATA", help=DATA)
     fit.add_argument("--name", help="of the attribute (default: that of the label column)")
     fit.add_argument("--overwrite", action="store_true", help="replace an attribute of that name")
-    _add_reading(fit, "text", "label", skip_bad=False)
+    _add_reading(fit, "text_column", "label_column")
 
 
 def _add_judging(commands: Any) -> None:
@@ -158,7 +166,7 @@ def _add_judging(commands: Any) -> None:
             "--keep-training-texts", action="store_true", help="also score texts that the model was trained on"
         )
         parser.add_argument("--seed", type=int, default=0, metavar="N")
-        _add_reading(parser, "text", "source", "label", skip_bad=False)
+        _add_reading(parser, "text_column", "source_column", "label_column")
 
     push = _command(commands, "push", "judging", "publish a model on the Hugging Face Hub")
     push.add_argument("repo", metavar="REPO", help="owner/name")
@@ -204,7 +212,7 @@ def _add_row_commands(commands: Any) -> None:
         parser = _command(commands, name, "rows", summary)
         parser.add_argument("inputs", nargs="+", metavar="INPUT", help=inputs)
         _add_output(parser, *([".npy, .csv, .tsv or .jsonl"] if name == "embed" else []))
-        _add_reading(parser, column)
+        _add_reading(parser, f"{column}_column", "skip_bad")
         return parser
 
     row_command("embed", "turn texts into latents")
@@ -246,58 +254,16 @@ def _add_baselines(commands: Any) -> None:
     kinds = commands.add_parser("baseline", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
     kinds = kinds.add_subparsers(dest="baseline", metavar="KIND", required=True)
 
-    def kind(name: str, summary: str, options: dict[str, dict[str, Any]], data: str = DATA) -> None:
-        parser = _command(kinds, name, "baselines", summary, model=False, device=False)
-        parser.add_argument("data", metavar="DATA", help=data)
-        parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the model")
-        options = options | {"seed": count()}
-        parser.set_defaults(options=[parser.add_argument(f"--{flag}", **how).dest for flag, how in options.items()])
-        parser.add_argument("--overwrite", action="store_true", help="replace the run in DIR once the new one is done")
-        if data == DATA:
-            _add_reading(parser, "text", skip_bad=False)
-
-    def count(meaning: str | None = None) -> dict[str, Any]:
-        return {"type": int, "metavar": "N", "help": meaning}
-
-    ngram = {
-        "order": count("tokens in the longest n-gram (default: 5)"),
-        "tokenizer": {"choices": ("bpe", "words", "characters"), "help": "(default: bpe)"},
-        "vocab-size": count("an upper limit"),
-        "max-length": count("tokens in a text (default: 512)"),
-        "validation": {"metavar": "DATA", "help": "held-out data (default: the validation split, or a part of DATA)"},
-        "license": {"metavar": "ID", "help": "for the model card"},
-        "language": {"metavar": "CODE", "help": "for the model card"},
-        "redact": {"action": "store_true", "help": REDACT},
-    }
-    kind("ngram", "count a Kneser-Ney language model", ngram)
-    size = count("numbers in a vector (default: 128)")
-    word2vec = {
-        "algorithm": {"choices": ("cbow", "skip-gram"), "help": "(default: cbow)"},
-        "size": size,
-        "window": count("words on each side (default: 8)"),
-        "epochs": count("(default: 5, and up to 30 on little text)"),
-        "min-count": count("rarer words are left out (default: 5, or 2 on little text)"),
-    }
-    kind("word2vec", "train word vectors; needs gensim", word2vec)
-    lsa = {"size": size, "min-count": count("words in fewer texts are left out (default: 2)")}
-    kind("lsa", "find word and text vectors by latent semantic analysis", lsa)
-    autoencoder = {
-        "kind": {"choices": ("plain", "deep", "denoising", "variational"), "help": "(default: deep)"},
-        "latent-size": count("numbers in a code (default: 30)"),
-        "binary": {"action": "store_true", "help": "make each of them a bit"},
-        "noise": {"type": float, "metavar": "DEVIATION", "help": "for denoising (default: the data's own)"},
-        "rate": {"metavar": "NATS", "help": "of a variational code (default: one for each number)"},
-        "minutes": {"metavar": "M", "help": "the most that the whole command takes (default: 3)"},
-        "epochs": {"metavar": "N", "help": "instead of --minutes; repeats exactly"},
-        "steps": {"metavar": "N", "help": "instead of --minutes; repeats exactly"},
-        "learning-rate": {"metavar": "RATE", "help": "of the biases (default: 0.01)"},
-        "muon-learning-rate": {"metavar": "RATE", "help": "of the matrices (default: 0.03)"},
-        "weight-decay": {"metavar": "SHARE", "help": "(default: 0.01)"},
-        "device": {"metavar": "D", "help": DEVICE},
-        "resume": {"action": "store_true", "help": RESUME},
-    }
     arrays = "a .npy file of [rows, ...], or a .npz file with x_train and perhaps y_train"
-    kind("autoencoder", "train a dense autoencoder for arrays, beside PCA", autoencoder, arrays)
+    for name, summary, table, folder in (
+        ("ngram", "count a Kneser-Ney language model", NGRAM_OPTIONS, {"validation": True}),
+        ("word2vec", "train word vectors; needs gensim", WORD2VEC_OPTIONS, {}),
+        ("lsa", "find word and text vectors by latent semantic analysis", LSA_OPTIONS, {}),
+        ("autoencoder", "train a dense autoencoder for arrays", AUTOENCODER_OPTIONS, {"data": arrays, "resume": True}),
+    ):
+        parser = _command(kinds, name, "baselines", summary, model=False, device=False)
+        _add_run_folder(parser, **folder)
+        _add_options(parser, table)
 
 
 def _add_word_commands(commands: Any) -> None:

@@ -1,9 +1,13 @@
 """Figures and verdicts on the terminal."""
 
 import shlex
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hf_textvae.publishing.figures import array_rows, figure_rows
+from hf_textvae_options import flag
+
+if TYPE_CHECKING:
+    from hf_textvae.training.train import TrainingResult
 
 
 def _print_rows(rows: list[tuple[str, str]]) -> None:
@@ -12,8 +16,8 @@ def _print_rows(rows: list[tuple[str, str]]) -> None:
         print(f"  {label:<{width}}  {value}")
 
 
-def print_saved(result: Any) -> bool:
-    """Of a `TrainingResult`. Returns whether there are figures to follow."""
+def print_saved(result: "TrainingResult") -> bool:
+    """Returns whether there are figures to follow."""
     if result.is_main_process:
         report = f" and a report in {result.report}" if result.report.exists() else ""
         print(f"Saved the model in {result.out}{report}." + " On held-out data:\n" * bool(result.figures))
@@ -36,5 +40,5 @@ def print_figures(
     known = {"MODEL": model, "NEW_DIR": f"{model.rstrip('/')}-2", "DATA": data}
     words = [shlex.quote(path) if (path := known.get(word)) else word for word in figures["next_command"].split()]
     for name, value in (reading or {}).items() if "train" in words[:2] else ():
-        words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={shlex.quote(value)}"))
+        words.append(flag(name) + ("" if value is True else f"={shlex.quote(value)}"))
     print(f"\nTry next: {' '.join(words)}")

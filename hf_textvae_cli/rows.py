@@ -5,30 +5,35 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hf_textvae import Captioner, InputError, TextVAE
 from hf_textvae.api.base import TrainedModel
-from hf_textvae.data.columns import ReadOptions
-from hf_textvae.data.tokens import chunked_texts
+from hf_textvae.data.dataset import chunked_texts
 from hf_textvae.data.writing import FORMATS, output_format, write_array, write_rows
 from hf_textvae.inference.decoding import generator_for
 from hf_textvae.inference.loading import WORD_VECTORS
 from hf_textvae.modeling.errors import BadItem
+from hf_textvae.modeling.summary import TrainingSummary
 from hf_textvae.progress import Progress, quietly, say
+from hf_textvae_options import ReadOptions
 
 from .inputs import Inputs, Item, image_inputs, text_inputs
+
+if TYPE_CHECKING:
+    from hf_textvae.baselines import WordVectors
 
 Results = list[list[dict[str, Any]]]  # for each input, any number of output rows
 
 
-def _inputs(args: Namespace, model: Any, by_position: bool) -> Inputs:
-    options, config = ReadOptions(**args.reading), model.model.config if isinstance(model, TrainedModel) else None
-    if getattr(config, "reads_images", False):
-        return image_inputs(args.inputs, options)
-    columns = (getattr(config, "training_summary", None) or {}).get("columns", {})
+def _inputs(args: Namespace, model: "TrainedModel | WordVectors", by_position: bool) -> Inputs:
+    options, columns = ReadOptions(**args.reading), {}
+    if isinstance(model, TrainedModel):
+        if model.model.config.reads_images:
+            return image_inputs(args.inputs, options)
+        columns = TrainingSummary.of(model.model.config).columns
     return text_inputs(args.inputs, options, columns, isinstance(model, Captioner), by_position)
 
 
@@ -46,7 +51,7 @@ def _in_chunks(
 
 def _answer(
     args: Namespace,
-    model: TrainedModel,
+    model: "TrainedModel | WordVectors",
     work: Callable[[list[str]], Results],
     columns: list[str],
     plain: list[str],
@@ -77,11 +82,11 @@ def _answer(
 
 def embed(args: Namespace) -> None:
     kind = output_format(args.out, args.format, (*FORMATS, "npy"))
-    embedder: Any
+    embedder: TextVAE | WordVectors
     if Path(args.model, WORD_VECTORS).expanduser().is_file():
-        from hf_textvae.baselines import WordVectors  # slow to import
+        from hf_textvae import baselines  # slow to import
 
-        embedder = WordVectors.from_pretrained(args.model)
+        embedder = baselines.WordVectors.from_pretrained(args.model)
         size = embedder.vectors.shape[1]
     else:
         embedder = TextVAE.from_pretrained(args.model, args.device)

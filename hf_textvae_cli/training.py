@@ -11,47 +11,23 @@ import numpy as np
 
 import hf_textvae
 from hf_textvae import InputError, TextVAE
-from hf_textvae.data import grammar
+from hf_textvae.data import synthetic
 from hf_textvae.data.writing import write_rows
-from hf_textvae.inference.attributes import Attribute, balanced_rows
+from hf_textvae.inference.latent.attributes import Attribute, balanced_rows
 from hf_textvae.modeling.folders import replacing_files
 from hf_textvae.modeling.provenance import Provenance
 from hf_textvae.progress import printable, say
 
 from .printing import print_figures, print_saved
 
-OPTIONS = (
-    "task",
-    "minutes",
-    "epochs",
-    "steps",
-    "rate",
-    "encoder",
-    "decoder",
-    "encoder_tuning",
-    "decoder_tuning",
-    "init",
-    "cache_dir",
-    "license",
-    "language",
-    "seed",
-    "device",
-    "validation",
-    "config",
-    "resume",
-    "overwrite",
-    "started",
-)
 DEMO_TEXTS = 30_000
 DEMO_RECIPE: dict[str, Any] = {"minutes": 2, "rate": 12, "latent_size": 24, "label_column": "sentiment"}
-MOST_LABELLED = 50_000
+MAX_LABELLED = 50_000
 
 
 def train(args: Namespace) -> None:
-    for name in {"quiet", "data", "started"} & set(args.more):
-        raise InputError(f"There is no option --{name}.")
-    options = {name: getattr(args, name) for name in OPTIONS} | args.reading | args.more
-    result = hf_textvae.train(args.data, args.out, **options)
+    run = {name: getattr(args, name) for name in ("validation", "config", "resume", "overwrite", "started")}
+    result = hf_textvae.train(args.data, args.out, **run, **args.options)
     if print_saved(result):
         print_figures(result.figures, args.out, args.data, args.reading)
 
@@ -59,7 +35,7 @@ def train(args: Namespace) -> None:
 def demo(args: Namespace) -> None:
     names = (Path("runs", "demo" if number == 1 else f"demo-{number}") for number in count(1))
     out = args.out or next(name for name in names if args.overwrite or not name.exists())
-    reviews = [asdict(review) for review in grammar.generate(DEMO_TEXTS)]
+    reviews = [asdict(review) for review in synthetic.generate(DEMO_TEXTS)]
     options = DEMO_RECIPE | {"minutes": args.minutes or DEMO_RECIPE["minutes"], "device": args.device}
     try:
         result = hf_textvae.train(reviews, out, overwrite=args.overwrite, started=args.started, **options)
@@ -69,7 +45,7 @@ def demo(args: Namespace) -> None:
     write_rows(reviews, [], [], "jsonl", corpus, overwrite=True)
     vae = TextVAE.from_pretrained(out, args.device)
     seen = {review["text"] for review in reviews}
-    fresh = [review for review in grammar.generate(200, seed=1) if review.text not in seen]
+    fresh = [review for review in synthetic.generate(200, seed=1) if review.text not in seen]
     unseen = [review.text for review in fresh]
     texts = unseen[:3]
     negative = [review.text for review in fresh if review.sentiment == "negative"][:2]
@@ -103,7 +79,7 @@ def fit_attribute(args: Namespace) -> None:
     labels = np.array(table.labels())
     if unlabelled := (labels == "").sum():
         say(f"{unlabelled:,} texts have no label under {table.label_column!r}, and are left out.")
-    rows = balanced_rows(labels, MOST_LABELLED)
+    rows = balanced_rows(labels, MAX_LABELLED)
     report = vae.fit_attribute(name, list(table.values("text", rows)), labels[rows].tolist())
     with replacing_files(args.model) as stage:
         saved = TextVAE.from_pretrained(args.model, "cpu")  # again, since another command may have written meanwhile

@@ -15,8 +15,8 @@ from hf_textvae import (
     TextVAEConfig,
     TextVAEForCausalLM,
 )
-from hf_textvae.data import grammar
-from hf_textvae.data.tokens import TokenRows
+from hf_textvae.data import synthetic
+from hf_textvae.data.dataset import TokenRows
 from hf_textvae.evaluation.kneser_ney import count_ngrams
 
 BOS, EOS, PAD = 0, 1, 2
@@ -86,11 +86,11 @@ def until_end(row):
 
 
 def reviews(count, seed=0):
-    return [asdict(review) for review in grammar.generate(count, seed)]
+    return [asdict(review) for review in synthetic.generate(count, seed)]
 
 
 def texts(count, seed=0):
-    return [review.text for review in grammar.generate(count, seed)]
+    return [review.text for review in synthetic.generate(count, seed)]
 
 
 def pairs(count, seed=0):

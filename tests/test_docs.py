@@ -11,10 +11,12 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from hf_textvae.training import starting
-from hf_textvae.training.settings import OPTIONS, Settings
+from hf_textvae.training import arguments as training_arguments
+from hf_textvae.training import model_init
 from hf_textvae_cli.training import DEMO_RECIPE
+from hf_textvae_options import TRAINING_OPTIONS
 from tests.helpers import draw_scenes, pairs, reviews, texts, write_jsonl, write_lines
+from tests.training.choosing import arguments
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,10 +42,11 @@ def workplace(tmp_path, monkeypatch, hub, tiny, vae_folder, captioner_folder, tr
     write_jsonl(tmp_path / "pairs.jsonl", [row | {"de": row["source"], "en": row["target"]} for row in pairs(40)])
     draw_scenes(tmp_path / "photos", 24)
     Image.open("photos/000.png").save("photo.jpg")
-    settings = Settings.from_options
-    brief = {"minutes": None, "steps": 3}
-    monkeypatch.setattr(Settings, "from_options", lambda options, recipe=None: settings(options | brief, recipe))
-    monkeypatch.setattr(starting, "DEFAULT_IMAGE_ENCODER", "scratch")
+    given, brief = training_arguments.given_options, {"minutes": None, "steps": 3}
+    monkeypatch.setattr(
+        training_arguments, "given_options", lambda options, recipe=None: given(options | brief, recipe)
+    )
+    monkeypatch.setattr(model_init, "DEFAULT_IMAGE_ENCODER", "scratch")
     return tmp_path
 
 
@@ -52,7 +55,12 @@ def install_a_copy(folder):
     source = shutil.copytree(ROOT, folder / "clone", ignore=shutil.ignore_patterns(".*", "runs", "build", "*.egg-info"))
     options = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index", "--target", folder / "site"]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, "."], cwd=source, check=True)
-    assert {path.name.split("-")[0] for path in (folder / "site").iterdir()} == {"bin", "hf_textvae", "hf_textvae_cli"}
+    assert {path.name.split("-")[0] for path in (folder / "site").iterdir()} == {
+        "bin",
+        "hf_textvae",
+        "hf_textvae_cli",
+        "hf_textvae_options",
+    }
     assert (folder / "site" / "hf_textvae" / "publishing" / "templates" / "report.html").exists()
 
 
@@ -84,14 +92,14 @@ def test_links_lead_somewhere(page):
 
 def test_every_training_option_is_documented():
     text = "".join(page.read_text("utf-8") for page in PAGES).replace("--", "").replace("-", "_")
-    assert not [name for name in OPTIONS if f"`{name}`" not in text and f" {name} " not in text]
+    assert not [name for name in TRAINING_OPTIONS if f"`{name}`" not in text and f" {name} " not in text]
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "training").glob("*.yaml")), ids=lambda path: path.name)
 def test_each_recipe_is_valid_and_has_its_card(recipe):
-    assert Settings.from_options({}, recipe).overrides
+    assert arguments({}, recipe).overrides
     assert "model-index" in (ROOT / "model_cards" / f"{recipe.stem}.md").read_text("utf-8")
 
 
 def test_the_demo_follows_its_recipe():
-    assert Settings.from_options(DEMO_RECIPE) == Settings.from_options({}, ROOT / "training" / "demo.yaml")
+    assert arguments(DEMO_RECIPE) == arguments({}, ROOT / "training" / "demo.yaml")

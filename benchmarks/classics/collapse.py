@@ -1,6 +1,6 @@
 """Posterior collapse and its remedies."""
 
-from hf_textvae.training.settings import flag
+from hf_textvae_options import flag
 
 from .runs import chart, effort, print_row
 

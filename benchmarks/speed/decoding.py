@@ -6,9 +6,9 @@ import numpy as np
 import sacrebleu
 import torch
 
-from hf_textvae.data.tokens import chunked
+from hf_textvae.data.dataset import chunked
 from hf_textvae.inference.decoding import to_texts
-from hf_textvae.inference.images import prepare_images
+from hf_textvae.inference.features import prepare_images
 
 from .peers import in_ctranslate2, trained_bart
 from .timing import compare, print_header, same_share

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import hf_textvae
-from hf_textvae.data.columns import ReadOptions
 from hf_textvae.data.table import read_table
+from hf_textvae_options import ReadOptions
 
 RECIPES = Path(__file__).parents[2] / "training"
 

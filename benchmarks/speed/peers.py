@@ -6,10 +6,10 @@ import torch
 from transformers import BartConfig, BartForConditionalGeneration, BertConfig, BertModel
 
 from hf_textvae.data.batching import plan_epoch
-from hf_textvae.data.tokens import Examples, TokenRows
+from hf_textvae.data.dataset import Examples, TokenRows
 from hf_textvae.modeling.losses import IGNORED
-from hf_textvae.training.head_loss import head_loss
-from hf_textvae.training.optimizer import Muon, learning_rate_share
+from hf_textvae.training.losses import head_loss
+from hf_textvae.training.optimizers import Muon, learning_rate_share
 
 PEER_EPOCHS = 3
 

@@ -1,5 +1,6 @@
 """Word vectors from texts: word2vec by gensim, and latent semantic analysis by scikit-learn."""
 
+import os
 import tempfile
 from collections.abc import Iterable
 from importlib.util import find_spec
@@ -9,16 +10,68 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..inference.decoding import MAX_COUNT, check_count, check_seed
+from hf_textvae_options import LSA_OPTIONS, WORD2VEC_OPTIONS
+
 from ..modeling.errors import InputError
+from ..modeling.provenance import short_digest
 from ..progress import Progress
+from ..training.arguments import given_options
+from ..training.dataset import read_split
+from ..training.tasks.base import Task
+from ..training.train import run
 from .word_vectors import WordVectors, words_of
 
-ALGORITHMS = ("cbow", "skip-gram")
-USUAL_SIZE = 128
+DEFAULT_SIZE = 128
 LARGE_CORPUS = 2_000_000  # words
 WORDS_TO_TRAIN_ON = 20_000_000  # a small corpus is read more often, to come near this
-TOO_FEW_WORDS = "The texts have too few words that occur {} times or more. Give more text, or a lower --min-count."
+TOO_FEW_WORDS = "The texts have too few words that occur {} times or more. Give more text, or a lower `min_count`."
+
+
+def train_word2vec(data: Any, out: str | os.PathLike[str], *, overwrite: bool = False, **options: Any) -> WordVectors:
+    """Train word vectors with gensim.
+
+    Args:
+        data, out, overwrite: As for `train`.
+        options: Those of `textvae baseline word2vec`, such as `algorithm`, `size` and `window`.
+
+    Example:
+        >>> vectors = train_word2vec("reviews.txt", "runs/word2vec", size=16)
+    """
+    return WordVectors.from_pretrained(run(Word2VecTask, given_options(options), data, out, overwrite=overwrite).out)
+
+
+def fit_lsa(data: Any, out: str | os.PathLike[str], *, overwrite: bool = False, **options: Any) -> WordVectors:
+    """Find word vectors by latent semantic analysis.
+
+    Args:
+        data, out, overwrite: As for `train`.
+        options: Those of `textvae baseline lsa`, such as `size` and `min_count`.
+
+    Example:
+        >>> vectors = fit_lsa("reviews.txt", "runs/lsa", size=16)
+    """
+    return WordVectors.from_pretrained(run(LSATask, given_options(options), data, out, overwrite=overwrite).out)
+
+
+class LSATask(Task):
+    options = LSA_OPTIONS
+
+    def read_data(self, data: Any, validation: Any, run_format: int) -> str:
+        self.train = read_split(data, "train", self.args.reading)
+        return short_digest(self.train.groups.tobytes())
+
+    def prepare(self, resumed: dict[str, Any] | None) -> None:
+        self.vectors = lsa(self.train.values("text"), seed=self.args.seed, **self.args.overrides)
+
+    def save(self, folder: Path) -> None:
+        self.vectors.save(folder)
+
+
+class Word2VecTask(LSATask):
+    options = WORD2VEC_OPTIONS
+
+    def prepare(self, resumed: dict[str, Any] | None) -> None:
+        self.vectors = word2vec(self.train.values("text"), seed=self.args.seed, **self.args.overrides)
 
 
 def has_gensim() -> bool:
@@ -28,7 +81,7 @@ def has_gensim() -> bool:
 def word2vec(
     texts: Iterable[str],
     algorithm: str = "cbow",
-    size: int = USUAL_SIZE,
+    size: int = DEFAULT_SIZE,
     window: int = 8,
     epochs: int | None = None,
     min_count: int | None = None,
@@ -36,9 +89,6 @@ def word2vec(
     threads: int | None = None,
 ) -> WordVectors:
     """With negative sampling. Only one thread repeats exactly."""
-    if algorithm not in ALGORITHMS:
-        raise InputError(f"algorithm is {algorithm!r}; choose {' or '.join(ALGORITHMS)}.")
-    _check_counts(seed, size=size, window=window, epochs=epochs, min_count=min_count)
     if not has_gensim():
         raise InputError("word2vec needs gensim. Run `pip install gensim`, on Python 3.13 or earlier.")
     from gensim.models import Word2Vec
@@ -73,12 +123,11 @@ def word2vec(
     return WordVectors(model.wv.index_to_key, model.wv.vectors, np.ones(len(model.wv), np.float32))
 
 
-def lsa(texts: Iterable[str], size: int = USUAL_SIZE, min_count: int | None = None, seed: int = 0) -> WordVectors:
+def lsa(texts: Iterable[str], size: int = DEFAULT_SIZE, min_count: int | None = None, seed: int = 0) -> WordVectors:
     """The leading singular vectors of the texts' TF-IDF matrix. `min_count` is in texts."""
     from sklearn.decomposition import TruncatedSVD
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    _check_counts(seed, size=size, min_count=min_count)
     counter = TfidfVectorizer(analyzer=words_of, min_df=min_count or 2, dtype=np.float32)
     try:
         matrix = counter.fit_transform(texts)
@@ -89,10 +138,3 @@ def lsa(texts: Iterable[str], size: int = USUAL_SIZE, min_count: int | None = No
     return WordVectors(
         counter.get_feature_names_out()[order].tolist(), axes.T[order], counter.idf_[order].astype(np.float32)
     )
-
-
-def _check_counts(seed: int, **counts: Any) -> None:
-    check_seed(seed)
-    for name, value in counts.items():
-        if value is not None:
-            check_count(name, value, most=MAX_COUNT if name == "min_count" else 4096)

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 from scipy.sparse import csr_array
 
-from ..data.lines import read_lines
+from ..data.readers.lines import read_lines
 from ..data.table import tidy
 from ..data.words import split_words
 from ..inference.decoding import check_count
@@ -22,10 +22,11 @@ from ..inference.inputs import as_texts
 from ..inference.loading import WORD_VECTORS, load_model
 from ..modeling.configuration import FORMAT_VERSION
 from ..modeling.errors import InputError
-from ..modeling.processing import tokenizer_of
+from ..modeling.processing import Processor, tokenizer_of
+from ..modeling.text_model import TextModel
 
 WORD = regex.compile(r"\w+(?:'\w+)*")
-LONGEST_UNSPACED_WORD = 8  # characters
+MAX_UNSPACED_WORD_LENGTH = 8  # characters
 QUESTION_WORDS = 30_000
 QUESTIONS_AT_ONCE = 512
 
@@ -40,7 +41,7 @@ def words_of(text: str) -> list[str]:
     if text.isascii():
         return words
     runs = [split_words(word) for word in words]
-    is_marked_off = all(len(run) <= LONGEST_UNSPACED_WORD for run in runs) and " " in text
+    is_marked_off = all(len(run) <= MAX_UNSPACED_WORD_LENGTH for run in runs) and " " in text
     return words if is_marked_off else [piece for run in runs for piece in run]
 
 
@@ -58,10 +59,18 @@ class WordVectors:
 
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike[str], **hub: Any) -> Self:
-        """From the folder of word2vec or LSA, or from the embedding table of any trained model."""
+        """Open word vectors.
+
+        Args:
+            name: The folder of word2vec or LSA, or any trained model, whose embedding table is then taken.
+            hub: As for `load`.
+
+        Example:
+            >>> vectors = WordVectors.from_pretrained("runs/reviews")
+        """
         path = Path(name, WORD_VECTORS).expanduser()
         if not path.is_file():
-            return cls.from_model(*load_model(name, device="cpu", **hub))
+            return cls.from_model(*load_model(name, TextModel, "cpu", **hub))
         try:
             with safe_open(path, "np") as file:
                 if (version := int(file.metadata()["format_version"])) > FORMAT_VERSION:
@@ -74,9 +83,9 @@ class WordVectors:
             raise InputError(f"{path} is damaged ({error}). Copy or make it again.") from error
 
     @classmethod
-    def from_model(cls, model: Any, processor: Any) -> Self:
+    def from_model(cls, model: TextModel, processor: Processor) -> Self:
         """The decoder's tokens that spell a word after a space. Their common direction is removed."""
-        if model.config.model_type in ("textvae_ngram", "textvae_autoencoder"):
+        if model.holds_training_text:
             raise InputError("This model has no table of word embeddings. Name a trained text model, word2vec or LSA.")
         tokenizer, rows = tokenizer_of(processor), {}
         # Decoded after a copy of itself, since some tokenizers drop the space that starts a text.
@@ -108,24 +117,48 @@ class WordVectors:
         return place
 
     def _nearest(self, direction: np.ndarray, given: list[int], n: int) -> list[tuple[str, float]]:
-        check_count("n", n, most=sys.maxsize)
+        check_count("n", n, maximum=sys.maxsize)
         cosines = self._directions @ unit_rows(direction)
         best = [place for place in np.argsort(-cosines)[: n + len(given)] if place not in given]
         return [(self.words[place], float(cosines[place])) for place in best[:n]]
 
     def neighbours(self, word: str, n: int = 10) -> list[tuple[str, float]]:
-        """The nearest other words, with their cosines."""
+        """The nearest other words, with their cosines.
+
+        Args:
+            word: In any letter case.
+            n: How many.
+
+        Example:
+            >>> word, cosine = vectors.neighbours("soup")[0]
+        """
         return self._nearest(self._directions[place := self._place(word)], [place], n)
 
     def analogy(self, a: str, b: str, c: str, n: int = 5) -> list[tuple[str, float]]:
-        """`a` is to `b` as `c` is to what: the other words nearest to b - a + c."""
+        """The other words nearest to b - a + c, with their cosines.
+
+        Args:
+            a, b, c: `a` is to `b` as `c` is to what.
+            n: How many.
+
+        Example:
+            >>> word, cosine = vectors.analogy("is", "was", "has")[0]
+        """
         places = [self._place(word) for word in (a, b, c)]
         first, second, third = self._directions[places]
         return self._nearest(second - first + third, places, n)
 
     def score_analogies(self, questions: str | os.PathLike[str], most_words: int = QUESTION_WORDS) -> dict[str, Any]:
-        """Accuracy on a file of four words a line. Questions and answers are held to the `most_words` commonest."""
-        check_count("most_words", most_words, most=sys.maxsize)
+        """Accuracy on analogies.
+
+        Args:
+            questions: A file of four words a line.
+            most_words: Questions and answers are held to so many of the commonest.
+
+        Example:
+            >>> accuracy = vectors.score_analogies("questions.txt")["accuracy"]
+        """
+        check_count("most_words", most_words, maximum=sys.maxsize)
         rows = [[self._places.get(word, most_words) for word in row] for row in _read_questions(Path(questions))]
         asked = torch.tensor([row for row in rows if max(row) < most_words], dtype=torch.long).view(-1, 4)
         directions, right = torch.from_numpy(self._directions[:most_words]), 0
@@ -137,7 +170,15 @@ class WordVectors:
         return {"accuracy": accuracy, "right": right, "asked": len(asked), "questions": len(rows)}
 
     def embed(self, texts: Any) -> np.ndarray:
-        """The weighted sum of each text's known words at unit length, [n, size]; zero if it has none."""
+        """The weighted sum of each text's known words at unit length; zero if it has none.
+
+        Args:
+            texts: A string, or a sequence of them.
+
+        Example:
+            >>> len(vectors.embed(["the soup", "the room"]))
+            2
+        """
         rows = [[self._places[word] for word in words_of(text) if word in self._places] for text in as_texts(texts)]
         places = np.array([place for row in rows for place in row], np.int64)
         starts = np.cumsum([0, *map(len, rows)])

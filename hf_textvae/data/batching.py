@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .tokens import Examples
+from .dataset import Examples
 
 
 def cut_into_groups(order: np.ndarray, lengths: np.ndarray, tokens: int) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from ..modeling.errors import InputError
 from ..modeling.layers import other_than
 from ..modeling.losses import IGNORED
-from ..modeling.processing import tokenizer_of
+from ..modeling.processing import Processor, tokenizer_of
 
 
 @dataclass
@@ -22,7 +22,7 @@ class TextVAECollator:
     and texts.
     """
 
-    tokenizer: Any
+    tokenizer: Processor
 
     def __call__(self, rows: list[Any]) -> dict[str, Tensor]:
         labels = pad_sequence([self._tokens(row) for row in rows], batch_first=True, padding_value=IGNORED)

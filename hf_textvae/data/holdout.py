@@ -43,16 +43,16 @@ def first_copies(keys: np.ndarray) -> np.ndarray:
     return np.sort(np.unique(keys, return_index=True)[1])
 
 
-def held_out_mask(groups: np.ndarray, seed: int, share: float = 0.05, most: int = 2000) -> np.ndarray:
+def held_out_mask(groups: np.ndarray, seed: int, *, share: float = 0.05, limit: int = 2000) -> np.ndarray:
     """Hold out whole groups: all spellings of a text, or all captions of an image."""
     distinct = np.unique(groups)
-    count = int(min(max(share * len(distinct), min(200, 0.1 * len(distinct)), 2), most))
+    count = int(min(max(share * len(distinct), min(200, 0.1 * len(distinct)), 2), limit))
     return np.isin(groups, np.random.default_rng(seed).choice(distinct, count, replace=False))
 
 
-def sample_rows(total: int, most: int, seed: int = 0) -> np.ndarray:
-    """Up to `most` rows drawn at random, rising."""
-    return np.sort(np.random.default_rng(seed).choice(total, min(most, total), replace=False))
+def sample_rows(total: int, limit: int, seed: int = 0) -> np.ndarray:
+    """Up to `limit` rows drawn at random, rising."""
+    return np.sort(np.random.default_rng(seed).choice(total, min(limit, total), replace=False))
 
 
 def within_tokens(lengths: np.ndarray, tokens: float, groups: np.ndarray | None = None) -> np.ndarray:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from .dataset import TokenRows
 from .holdout import first_copies, row_hashes
-from .image_folder import inspect_images
 from .personal import count_personal_data
+from .readers.image_folder import inspect_images
 from .table import Table
 from .tokenizer import tokenizer_for
-from .tokens import TokenRows
 from .words import split_words
 
 

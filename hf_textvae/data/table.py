@@ -12,28 +12,21 @@ from typing import Any
 
 import numpy as np
 
+from hf_textvae_options import ReadOptions
+
 from ..modeling.errors import InputError
-from .columns import (
-    SOURCE_NAMES,
-    TARGET_NAMES,
-    TEXT_NAMES,
-    ReadOptions,
-    column_names,
-    fold,
-    named_column,
-    obvious_column,
-)
-from .formats import read_file, read_objects, text_records
-from .image_folder import coco_captions, images_in, is_image_name, read_image_folder
+from .dataset import chunked_texts
 from .labels import NO_LABEL, as_label, class_names
-from .lines import BLANK_ROW, UNDECODED, Record, checked_lines
 from .personal import redact
-from .splits import choose_split
+from .readers.columns import SOURCE_NAMES, TARGET_NAMES, TEXT_NAMES, column_names, fold, named_column, obvious_column
+from .readers.formats import read_file
+from .readers.image_folder import coco_captions, images_in, is_image_name, read_image_folder
+from .readers.lines import BLANK_ROW, UNDECODED, Record, checked_lines, text_records
+from .readers.objects import IN_MEMORY, read_objects
+from .readers.splits import choose_split
 from .storage import RowStore
-from .tokens import chunked_texts
 
 MAX_TEXT_CHARACTERS = 100_000
-IN_MEMORY = "The data"  # in messages, where a file has its path
 STANDARD_INPUT = "Standard input"
 SAMPLE_ROWS = 200  # from which the columns are chosen
 
@@ -103,7 +96,7 @@ class Table:
         if line := min(filter(None, gaps), default=None):
             raise InputError(
                 f"{self.name}, line {line}: no text under {self.text_column!r}. Fill it in, "
-                "or pass --skip-bad to leave such rows out."
+                "or pass `skip_bad=True` to leave such rows out."
             )
 
     def row_fields(self) -> Iterator[dict[str, Any]]:
@@ -161,7 +154,7 @@ def read_table(
     for chunk in chunked_texts(_rows(table, chain(head, rows), keep_rows, options.redact), 4096, _characters):
         table.store.append(chunk)
     if not len(table):
-        raise InputError(f"{name} has no text under {table.text_column!r}. Name another column with --text-column.")
+        raise InputError(f"{name} has no text under {table.text_column!r}. Name another column with `text_column`.")
     return table
 
 
@@ -188,26 +181,26 @@ def _choose_sources(name: str, sample: list[dict[str, Any]], options: ReadOption
     usual = next((column for column in columns if fold(column) in (*SOURCE_NAMES, "filename")), None)
     if not (wanted := options.source_column or usual or obvious_column(sample, columns, SOURCE_NAMES)):
         listing = ", ".join(map(repr, columns))
-        raise InputError(f"It is not clear which column of {name} to read. Give --source-column one of: {listing}.")
-    return Table(name, columns, named_column(wanted, columns, "--source-column", name))
+        raise InputError(f"It is not clear which column of {name} to read. Give `source_column` one of: {listing}.")
+    return Table(name, columns, named_column(wanted, columns, "`source_column`", name))
 
 
 def _choose_columns(name: str, sample: list[dict[str, Any]], options: ReadOptions, paired: bool) -> Table:
     columns = column_names(sample)
-    given = {"--text-column": options.text_column, "--source-column": options.source_column}
+    given = {"`text_column`": options.text_column, "`source_column`": options.source_column}
     text, source = (wanted and named_column(wanted, columns, flag, name) for flag, wanted in given.items())
-    label = options.label_column and named_column(options.label_column, columns, "--label-column", name)
+    label = options.label_column and named_column(options.label_column, columns, "`label_column`", name)
     listing = ", ".join(map(repr, columns))
     if paired and not source:
         source = next((column for column in columns if fold(column) in (*SOURCE_NAMES, "filename")), None)
         if source is None:
-            way_out = "Name the one to read with --source-column" if columns[1:] else "Give it pairs, or images"
+            way_out = "Name the one to read with `source_column`" if columns[1:] else "Give it pairs, or images"
             raise InputError(f"A captioner needs a source for each text, and {name} has only: {listing}. {way_out}.")
     others = [column for column in columns if column not in (source, label)]
     text = text or obvious_column(sample, others, (*TARGET_NAMES, "text") if source else TEXT_NAMES)
     if text is None:
         raise InputError(
-            f"It is not clear which column of {name} holds the text. Give --text-column one of: {listing}."
+            f"It is not clear which column of {name} holds the text. Give `text_column` one of: {listing}."
         )
     has_images = source is not None and 2 * sum(is_image_name(str(fields.get(source))) for fields in sample) > len(
         sample

@@ -13,7 +13,7 @@ from ..modeling.errors import InputError
 from ..modeling.tokenization import drop_broken_characters
 from .table import Table
 
-MOST_TEXTS = 200_000  # more would hardly change the merges
+MAX_TEXTS = 200_000  # more would hardly change the merges
 
 # Padding is not id 0, which beam search takes to mean that there is no padding token.
 BOS, EOS, PAD = SPECIAL_TOKENS = ("<|start|>", "<|end|>", "<|pad|>")
@@ -35,9 +35,9 @@ def tokenizer_for(
         vocab_size = int(np.clip(round(4 * math.sqrt(characters), -2), 600, 8000)) if kind == "bpe" else 30_000
     if kind != "words" and vocab_size < SMALLEST_BPE_VOCABULARY:
         raise InputError(
-            f"--vocab-size is {vocab_size}; the bytes alone need {SMALLEST_BPE_VOCABULARY}. Give at least that."
+            f"`vocab_size` is {vocab_size}; the bytes alone need {SMALLEST_BPE_VOCABULARY}. Give at least that."
         )
-    sample = rows[:: -(-len(rows) // MOST_TEXTS)]
+    sample = rows[:: -(-len(rows) // MAX_TEXTS)]
     return train_tokenizer(
         chain.from_iterable(table.values(column, sample) for column in columns),
         kind,

@@ -21,9 +21,9 @@ FORMATS = ("txt", "csv", "tsv", "jsonl")
 
 def check_target(path: Path, overwrite: bool) -> None:
     if path.is_dir():
-        raise InputError(f"{path} is a folder. Give --out a file name.")
+        raise InputError(f"{path} is a folder. Give `out` a file name.")
     if path.exists() and not overwrite:
-        raise InputError(f"{path} exists. Pass --overwrite to replace it, or give another --out.")
+        raise InputError(f"{path} exists. Pass `overwrite=True` to replace it, or give another `out`.")
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def output_format(out: Path | None, asked: str | None, allowed: tuple[str, ...] 
     if kind not in allowed:
         raise InputError(
             f"This command cannot write {out or kind}. "
-            f"Give --out a name that ends in {', '.join(f'.{name}' for name in allowed)}."
+            f"Give `out` a name that ends in {', '.join(f'.{name}' for name in allowed)}."
         )
     return kind
 

@@ -7,18 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..modeling.autoencoder import ArrayAutoencoder
 from .likelihood import with_error
 
 ROWS_AT_ONCE = 2048
 
 
 @torch.no_grad()
-def apply(model: Any, function: Callable[[Tensor], Tensor], rows: np.ndarray) -> np.ndarray:
+def apply(model: ArrayAutoencoder, function: Callable[[Tensor], Tensor], rows: np.ndarray) -> np.ndarray:
     chunks = torch.from_numpy(rows).split(ROWS_AT_ONCE)
     return torch.cat([function(chunk.to(model.device)).cpu() for chunk in chunks]).numpy()
 
 
-def reconstructions(model: Any, values: np.ndarray) -> dict[str, np.ndarray]:
+def reconstructions(model: ArrayAutoencoder, values: np.ndarray) -> dict[str, np.ndarray]:
     """By the prefix of their figures' keys."""
     return {
         "": apply(model, lambda rows: model.decode(model.encode(rows)), values),
@@ -26,14 +27,14 @@ def reconstructions(model: Any, values: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def with_noise(model: Any, values: np.ndarray) -> np.ndarray:
+def with_noise(model: ArrayAutoencoder, values: np.ndarray) -> np.ndarray:
     """As in training, but the same on every call."""
     return values + np.float32(model.config.input_noise) * np.random.default_rng(0).standard_normal(
         values.shape, np.float32
     )
 
 
-def measure_arrays(model: Any, values: np.ndarray) -> dict[str, Any]:
+def measure_arrays(model: ArrayAutoencoder, values: np.ndarray) -> dict[str, Any]:
     figures: dict[str, Any] = {"task": "arrays", "rows": len(values), "latent_size": model.config.latent_size}
 
     def add(name: str, found: np.ndarray) -> None:

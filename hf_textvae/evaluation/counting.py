@@ -1,16 +1,16 @@
-"""What counting alone achieves on a corpus: the yardstick for whether a model has learnt anything."""
+"""What counting alone achieves on a corpus: the baseline for whether a model has learnt anything."""
 
 import numpy as np
 
-from ..data.tokens import TokenRows
+from ..data.dataset import TokenRows
 
-MOST_TEXTS = 100_000
+MAX_TEXTS = 100_000
 DISCOUNT = 0.75
 
 
 def _pairs(texts: TokenRows) -> tuple[np.ndarray, np.ndarray]:
     """Every token with the one after it, the end token included."""
-    tokens, offsets = texts.select(np.arange(0, len(texts), -(-len(texts) // MOST_TEXTS))).with_ends()
+    tokens, offsets = texts.select(np.arange(0, len(texts), -(-len(texts) // MAX_TEXTS))).with_ends()
     following = np.flatnonzero(offsets)
     return tokens[following - 1], tokens[following]
 

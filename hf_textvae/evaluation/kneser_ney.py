@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers import PreTrainedTokenizerFast
 
-from ..data.tokens import TokenRows
+from ..data.dataset import TokenRows
 from ..modeling.errors import InputError
 from ..modeling.ngram import NgramConfig, NgramForCausalLM
 
-USUAL_ORDER = 5
-MOST_NGRAMS = 100_000_000  # tokens times order, which bounds them
-USUAL_DISCOUNTS = (0.5, 1.0, 1.5)  # where there are too few n-grams to estimate them from
+DEFAULT_ORDER = 5
+MAX_NGRAMS = 100_000_000  # tokens times order, which bounds them
+DEFAULT_DISCOUNTS = (0.5, 1.0, 1.5)  # where there are too few n-grams to estimate them from
 
 
 @dataclass
@@ -34,7 +35,7 @@ def discounts(counts: np.ndarray) -> np.ndarray:
         found = ranks - (ranks + 1) * often[0] / (often[0] + 2 * often[1]) * often[1:] / often[:3]
         if (found > 0).all():
             return np.append(0.0, found)
-    return np.append(0.0, USUAL_DISCOUNTS)
+    return np.append(0.0, DEFAULT_DISCOUNTS)
 
 
 def _levels(texts: TokenRows, order: int, vocab_size: int) -> Iterator[_Level]:
@@ -52,12 +53,14 @@ def _levels(texts: TokenRows, order: int, vocab_size: int) -> Iterator[_Level]:
         first_node, nodes = nodes, nodes + len(keys)
 
 
-def count_ngrams(texts: TokenRows, tokenizer: Any, order: int = USUAL_ORDER, **options: Any) -> NgramForCausalLM:
+def count_ngrams(
+    texts: TokenRows, tokenizer: PreTrainedTokenizerFast, order: int = DEFAULT_ORDER, **options: Any
+) -> NgramForCausalLM:
     """`options` are the config's."""
-    if (tokens := int(texts.lengths.sum())) * order > MOST_NGRAMS:
+    if (tokens := int(texts.lengths.sum())) * order > MAX_NGRAMS:
         raise InputError(
             f"The texts have {tokens:,} tokens, and a model of order {order} is counted in memory from up to "
-            f"{MOST_NGRAMS // order:,}. Give it fewer texts."
+            f"{MAX_NGRAMS // order:,}. Give it fewer texts."
         )
     size = len(tokenizer)
     levels = list(_levels(texts, order, size))

@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers import PreTrainedTokenizerFast
 
-from ..data.tokens import Examples
+from ..data.dataset import Examples
 from ..data.words import split_words
-from ..inference.scoring import text_losses
+from ..inference.scoring import sequence_losses
 from ..modeling.posterior import Posterior, standard_log_prob
+from ..modeling.text_model import TextModel
+from ..modeling.tokenization import BROKEN_CHARACTER
+from ..modeling.vae import TextVAEModel
 from ..progress import Progress
 
 
@@ -25,21 +29,23 @@ class Bounds:
 
 
 @torch.no_grad()
-def importance_weighted(model: Any, examples: Examples, codes: Posterior, samples: int, seed: int = 0) -> Bounds:
+def importance_weighted(
+    model: TextVAEModel, examples: Examples, posterior: Posterior, samples: int, seed: int = 0
+) -> Bounds:
     """One sample at a time, with running sums, so memory does not grow with `samples`."""
     generator = torch.Generator().manual_seed(seed)
     reconstruction = np.zeros(len(examples))
     standard, fitted = np.full((2, len(examples)), -np.inf)
     with Progress("Estimating the likelihood", samples) as progress:
         for _ in range(samples):
-            latents = codes.sample(generator)
-            losses = text_losses(model, examples, latents)
+            latents = posterior.sample(generator)
+            losses = sequence_losses(model, examples, latents)
             reconstruction += losses / samples
-            log_weight = -losses - codes.log_prob(latents).numpy()
+            log_weight = -losses - posterior.log_prob(latents).numpy()
             standard = np.logaddexp(standard, log_weight + standard_log_prob(latents).numpy())
             fitted = np.logaddexp(fitted, log_weight + model.prior.log_prob(latents).numpy())
             progress.advance(1)
-    elbo_nll = reconstruction + codes.kl().numpy()
+    elbo_nll = reconstruction + posterior.kl().numpy()
     return Bounds(reconstruction, elbo_nll, math.log(samples) - standard, math.log(samples) - fitted)
 
 
@@ -68,3 +74,22 @@ def per_word_and_byte(nll: np.ndarray, texts: list[str], lossless: bool) -> dict
         "bits_per_byte": bits if lossless else None,
         "bits_per_byte_stderr": bits_error if lossless else None,
     }
+
+
+def is_lossless(tokenizer: PreTrainedTokenizerFast, examples: Examples, texts: list[str]) -> bool:
+    """Whether the tokens spell out the texts, apart from spacing."""
+    rows = examples.texts
+    tokens = [
+        rows.flat[start : start + length].tolist() for start, length in zip(rows.starts, rows.lengths, strict=True)
+    ]
+    spelt = tokenizer.backend_tokenizer.decode_batch(tokens)
+    return all(_spelling(ours) == _spelling(theirs) for ours, theirs in zip(spelt, texts, strict=True))
+
+
+def _spelling(text: str) -> list[str]:
+    return text.replace(BROKEN_CHARACTER, "").split()
+
+
+def exact_likelihood(model: TextModel, examples: Examples, texts: list[str], lossless: bool) -> dict[str, Any]:
+    nll = sequence_losses(model, examples)
+    return with_error("nll", nll) | per_word_and_byte(nll, texts, lossless)

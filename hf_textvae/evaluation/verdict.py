@@ -4,7 +4,10 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
+from hf_textvae_options import TRAINING_OPTIONS, flag
+
 from ..modeling.pretrained import FROM_SCRATCH, ROLES
+from ..modeling.summary import TrainingSummary
 
 COLLAPSED_GAIN = 1.0  # nats a text
 LEARNT_SHARE = 0.75  # of the way from a unigram model's loss to a bigram model's
@@ -13,6 +16,8 @@ OVERFITTED_RATIO = 1.5  # held-out over training loss
 WIDE_GAP = 0.25
 OVERFITTED_RISE = 0.05  # of the held-out loss, above the run's best
 UNLIKE_RATIO = 1.5
+# Those that make the next run the same kind of model.
+KEPT_OPTIONS = "task encoder encoder_tuning decoder decoder_tuning mixer encoder_mixer window dilation".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
@@ -34,37 +39,36 @@ class Losses:
         return cls(per_token("elbo_nll") or accounts[0], best, accounts[1], per_token("reconstruction_loss"))
 
 
-def judge(figures: dict[str, Any], summary: dict[str, Any] | None, own_unigram: float) -> dict[str, Any]:
+def judge(figures: dict[str, Any], run: TrainingSummary, own_unigram: float) -> dict[str, Any]:
     """Use of the latent or source is judged on the given texts. The rest is judged on the run's own held-out texts,
     where the model has their figures, so that data from another domain does not pass for a fault of training.
     """
     here = Losses.of(figures)
-    run = summary or {}
-    is_measured = "held_out_per_token" in run
-    held_out = Losses(**run["held_out_per_token"]) if is_measured else here
-    unigram = run.get("unigram_per_token", own_unigram)
-    bar = unigram - LEARNT_SHARE * (unigram - run.get("bigram_per_token", unigram))
-    training = run.get("training_per_token")
-    told = "source" if figures["task"] == "caption" else "latent"
-    gain = figures.get(f"{told}_gain")
+    held_out = Losses(**run.held_out_per_token) if run.held_out_per_token else here
+    unigram = run.unigram_per_token or own_unigram
+    bar = unigram - LEARNT_SHARE * (unigram - (run.bigram_per_token or unigram))
+    training = run.training_per_token
+    swapped = "source" if "source_gain" in figures else "latent"
+    gain = figures.get(f"{swapped}_gain")
 
     counted = f"token counts alone cost {unigram:.2f}"
-    counted += f" and pair counts {run['bigram_per_token']:.2f}" if is_measured else ""
+    counted += f" and pair counts {run.bigram_per_token:.2f}" if run.bigram_per_token else ""
     evidence = {"undertrained": f"Held-out text costs the model {held_out.best_nll:.2f} nats a token; {counted}."}
     faults = {"undertrained": held_out.best_nll > bar}
     if gain is not None:
         evidence["collapsed"] = (
-            f"Swapping {told}s between texts costs {gain:.1f} nats a text; under {COLLAPSED_GAIN:g} would be collapse."
+            f"Swapping {swapped}s between texts costs {gain:.1f} nats a text; "
+            f"under {COLLAPSED_GAIN:g} would be collapse."
         )
-        # A decoder that has not begun to learn ignores what it is told too, but that is not collapse.
+        # A decoder that has not begun to learn ignores its conditioning too, but that is not collapse.
         faults["collapsed"] = gain < COLLAPSED_GAIN and min(held_out.best_nll, training or held_out.best_nll) <= bar
     if training is not None:
         evidence["overfitted"] = (
             f"The loss is {held_out.loss:.2f} nats a token on held-out text and {training:.2f} on training text."
         )
         faults["overfitted"] = held_out.loss > max(OVERFITTED_RATIO * training, training + WIDE_GAP * unigram)
-        if run.get("rise_above_best", 0) > OVERFITTED_RISE:
-            evidence["overfitted"] += f" The held-out loss had risen {run['rise_above_best']:.0%} above its best."
+        if (run.rise_above_best or 0) > OVERFITTED_RISE:
+            evidence["overfitted"] += f" The held-out loss had risen {run.rise_above_best:.0%} above its best."
             faults["overfitted"] = True
     else:
         evidence["overfitted"] = "The model carries no training loss, so overfitting cannot be judged."
@@ -78,7 +82,7 @@ def judge(figures: dict[str, Any], summary: dict[str, Any] | None, own_unigram: 
     order = ("collapsed", "overfitted", "prior_mismatch", "undertrained")
     verdict = next((name for name in order if faults.get(name)), "healthy")
     lines = [evidence[name] for name in sorted(order, key=lambda name: name != verdict) if name in evidence]
-    if run and not is_measured:
+    if run != TrainingSummary() and not run.held_out_per_token:
         lines.append("No run has measured these weights: they were changed after training, or its end was cut short.")
         verdict = "unknown" if verdict == "healthy" else verdict
     if here.best_nll > max(UNLIKE_RATIO * held_out.best_nll, held_out.best_nll + WIDE_GAP * unigram):
@@ -86,32 +90,25 @@ def judge(figures: dict[str, Any], summary: dict[str, Any] | None, own_unigram: 
     return {"verdict": verdict, "evidence": lines, "next_command": _next_command(verdict, figures, run)}
 
 
-def _next_command(verdict: str, figures: dict[str, Any], run: dict[str, Any]) -> str:
-    task = figures["task"]
+def _next_command(verdict: str, figures: dict[str, Any], run: TrainingSummary) -> str:
     if verdict == "healthy":
-        return "textvae caption MODEL INPUT" if task == "caption" else "textvae sample MODEL -n 10"
-    if verdict == "unknown":
-        return f"textvae train DATA --out NEW_DIR --init MODEL{f' --task {task}' * (task != 'vae')}"
-    minutes = max(10, round(3 * run.get("minutes", 0)))
-    settings = run.get("settings", {"dropout": 0})
-    dropout = "--dropout 0.3 " * ("dropout" in settings)
+        return "textvae sample MODEL -n 10" if "drawn_texts" in figures else "textvae caption MODEL INPUT"
+    longer, rate = f"--minutes {max(10, round(3 * (run.minutes or 0)))}", run.default_rate or 16
+    dropout = "--dropout 0.3 " * ("dropout" in run.settings or not run.settings)
     remedy = {
-        "undertrained": f"--minutes {minutes}",
-        "overfitted": f"{dropout}--max-epochs {max(1, min(round(run.get('epochs', 0) / 2), 15))}",
-        "collapsed": f"--minutes {minutes}"
-        if task == "caption"
-        else f"--rate {max(8, round(run.get('default_rate', 16)))}",
-        "prior_mismatch": f"--rate {max(1, round(min(figures.get('kl', 0) / 2, run.get('default_rate', 16))))}",
+        "unknown": "--init MODEL",
+        "undertrained": longer,
+        "overfitted": f"{dropout}--max-epochs {max(1, min(round((run.epochs or 0) / 2), 15))}",
+        "collapsed": f"--rate {max(8, round(rate))}" if "kl" in figures else longer,
+        "prior_mismatch": f"--rate {max(1, round(min(figures.get('kl', 0) / 2, rate)))}",
     }[verdict]
-    flags = [] if task == "vae" else ["--task", task]
-    for part in ("encoder", "decoder"):
-        if run.get(part) not in (None, FROM_SCRATCH, ROLES["image encoder"][1]):
-            flags += [f"--{part}", shlex.quote(run[part])]
-        if (manner := settings.get(f"{part}_tuning", "frozen")) != "frozen":
-            flags += [f"--{part}-tuning", manner]
-    for name, usual in {"mixer": "attention", "encoder_mixer": "attention", "window": 0, "dilation": 2}.items():
-        if settings.get(name, usual) != usual:
-            flags += [f"--{name.replace('_', '-')}", str(settings[name])]
-    if task == "caption" and verdict == "collapsed" and run.get("encoder") == FROM_SCRATCH:
+    if verdict == "collapsed" and run.encoder == FROM_SCRATCH:  # which is said only of images
         remedy = f"--encoder {ROLES['image encoder'][1]}"
+    options = run.settings | {"task": figures["task"], "encoder": run.encoder, "decoder": run.decoder}
+    usual = (None, 0, FROM_SCRATCH, ROLES["image encoder"][1])
+    flags = [
+        f"{flag(name)} {shlex.quote(str(options[name]))}"
+        for name in (KEPT_OPTIONS[:1] if verdict == "unknown" else KEPT_OPTIONS)
+        if options.get(name) not in (*usual, TRAINING_OPTIONS[name].default)
+    ]
     return " ".join(["textvae train DATA --out NEW_DIR", *flags, remedy])

@@ -8,19 +8,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.tokens import Sources
+from ..data.dataset import Sources
+from ..modeling.captioner import CaptionerModel
 from ..modeling.errors import InputError
-from ..modeling.processing import tokenizer_of
+from ..modeling.processing import Processor, tokenizer_of
+from ..modeling.text_model import TextModel
 from ..modeling.tokenization import BROKEN_CHARACTER
+from ..modeling.vae import TextVAEModel
 from ..progress import Progress
-from .inputs import most_new_tokens
 
 ROWS_AT_ONCE = 256  # beams included
 MAX_BEAMS = 256
 MAX_COUNT = 100_000  # of steps along a path, importance samples, new tokens and the like
 MAX_SAMPLES = 10_000_000
 MAX_LENGTH_PENALTY = 5
-LOWEST_TEMPERATURE = 1e-6  # below it, sampling is greedy search but for overflow
+MIN_TEMPERATURE = 1e-6  # below it, sampling is greedy search but for overflow
 
 
 @dataclass(frozen=True)
@@ -41,40 +43,40 @@ def generator_for(seed: int | torch.Generator | None) -> torch.Generator | None:
 
 def check_seed(seed: Any) -> None:
     if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
-        raise InputError(f"seed is {seed!r}; give a whole number from 0 to {2**32 - 1}.")
+        raise InputError(f"`seed` is {seed!r}; give a whole number from 0 to {2**32 - 1}.")
 
 
-def check_count(name: str, value: Any, least: int = 1, most: int = MAX_COUNT) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} is {value!r}; give a whole number of at least {least}.")
-    if value > most:
-        raise InputError(f"{name} is {value:,}, over the limit of {most:,}.")
+def check_count(name: str, value: Any, minimum: int = 1, maximum: int = MAX_COUNT) -> None:
+    if not isinstance(value, int | np.integer) or value < minimum:
+        raise InputError(f"`{name}` is {value!r}; give a whole number of at minimum {minimum}.")
+    if value > maximum:
+        raise InputError(f"`{name}` is {value:,}, over the limit of {maximum:,}.")
 
 
-def search_options(num_beams: int = 1, temperature: float = 0.0, **more: Any) -> dict[str, Any]:
+def generation_kwargs(num_beams: int = 1, temperature: float = 0.0, **more: Any) -> dict[str, Any]:
     """Arguments for `generate`: greedy or beam search at temperature 0, sampling above it."""
-    check_count("num_beams", num_beams, most=MAX_BEAMS)
+    check_count("num_beams", num_beams, maximum=MAX_BEAMS)
     if not 0 <= temperature < math.inf:
         raise InputError(
-            f"temperature is {temperature}; give a number above 0 to sample, or 0 for the likeliest words."
+            f"`temperature` is {temperature}; give a number above 0 to sample, or 0 for the likeliest words."
         )
     more = {name: value for name, value in more.items() if value is not None}
     check_count("max_new_tokens", more.get("max_new_tokens", 1))
     if not abs(more.get("length_penalty", 0)) <= MAX_LENGTH_PENALTY:
         limit = MAX_LENGTH_PENALTY
-        raise InputError(f"length_penalty is {more['length_penalty']}; give a number from -{limit} to {limit}.")
-    samples = temperature >= LOWEST_TEMPERATURE
+        raise InputError(f"`length_penalty` is {more['length_penalty']}; give a number from -{limit} to {limit}.")
+    samples = temperature >= MIN_TEMPERATURE
     sampling = {"do_sample": True, "temperature": float(temperature)} if samples else {"do_sample": False}
     return {"num_beams": num_beams, **sampling, **more}
 
 
-def to_texts(processor: Any, sequences: Tensor) -> list[str]:
+def to_texts(processor: Processor, sequences: Tensor) -> list[str]:
     """Broken characters are dropped here too, since the tokenizers of earlier models leave them in."""
     texts = tokenizer_of(processor).backend_tokenizer.decode_batch(sequences.tolist())
     return [text.replace(BROKEN_CHARACTER, "").strip() for text in texts]
 
 
-def decode_latents(model: Any, processor: Any, latents: Tensor, options: dict[str, Any]) -> list[str]:
+def decode_latents(model: TextVAEModel, processor: Processor, latents: Tensor, options: dict[str, Any]) -> list[str]:
     texts: list[str] = []
     with Progress("Decoding", len(latents)) as progress:
         for chunk in latents.split(max(ROWS_AT_ONCE // options["num_beams"], 1)) if len(latents) else ():
@@ -83,13 +85,15 @@ def decode_latents(model: Any, processor: Any, latents: Tensor, options: dict[st
     return texts
 
 
-def room_to_rewrite(model: Any, lengths: np.ndarray) -> int:
+def room_to_rewrite(model: TextModel, lengths: np.ndarray) -> int:
     """A token limit under which no text's reconstruction has to be cut short."""
     wanted = max(model.generation_config.max_new_tokens or 0, 1.25 * lengths.max(initial=0) + 2)
-    return int(min(wanted, most_new_tokens(model)))
+    return int(min(wanted, model.backend.max_new_tokens))
 
 
-def decode_sources(model: Any, processor: Any, sources: Sources, options: dict[str, Any]) -> list[list[Candidate]]:
+def decode_sources(
+    model: CaptionerModel, processor: Processor, sources: Sources, options: dict[str, Any]
+) -> list[list[Candidate]]:
     """A captioner's candidates for each source, in the order of the sources. Only beam search gives scores."""
     returned, beams = options.get("num_return_sequences", 1), options["num_beams"]
     size = max(ROWS_AT_ONCE // max(returned, beams), 1)
@@ -109,7 +113,7 @@ def decode_sources(model: Any, processor: Any, sources: Sources, options: dict[s
     return results
 
 
-def sample_texts(model: Any, processor: Any, count: int, options: dict[str, Any]) -> list[str]:
+def sample_texts(model: TextModel, processor: Processor, count: int, options: dict[str, Any]) -> list[str]:
     """Texts from nothing. A VAE draws a latent for each from its fitted prior."""
     texts: list[str] = []
     with Progress("Sampling", count) as progress:

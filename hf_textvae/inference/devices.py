@@ -19,13 +19,13 @@ def choose_device(name: Any = None) -> torch.device:
     try:
         device = torch.device("cuda", name) if isinstance(name, int) else torch.device(name)
     except (RuntimeError, TypeError) as error:
-        raise InputError(f"There is no device called {name!r}. Give --device cpu, cuda, cuda:N or mps.") from error
+        raise InputError(f"There is no device called {name!r}. Give `device` cpu, cuda, cuda:N or mps.") from error
     if device.type == "cpu":
         return CPU
     backend = getattr(torch, device.type, None)
     count = backend.device_count() if hasattr(backend, "is_available") and backend.is_available() else 0  # type: ignore[union-attr]
     if (device.index or 0) >= count:
-        raise InputError(f"torch finds no device {device} on this machine. Leave out --device, or give --device cpu.")
+        raise InputError(f"torch finds no device {device} on this machine. Leave out `device`, or give `device='cpu'`.")
     return device
 
 

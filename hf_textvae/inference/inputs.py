@@ -1,6 +1,5 @@
 """Checking what callers pass to a trained model."""
 
-import math
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -8,12 +7,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..data.image_folder import is_image_name
-from ..data.lines import UNDECODED
+from ..data.dataset import Examples, TokenRows
+from ..data.readers.image_folder import is_image_name
+from ..data.readers.lines import UNDECODED
 from ..data.table import MAX_TEXT_CHARACTERS, tidy
-from ..data.tokens import Examples, Sources, TokenRows
+from ..modeling.captioner import CaptionerModel
 from ..modeling.errors import BadItem, InputError
-from ..modeling.processing import source_tokenizer_of, tokenizer_of
+from ..modeling.processing import Processor, source_tokenizer_of, tokenizer_of
+from ..modeling.text_model import TextModel
 
 
 def as_list(items: Any, what: str) -> list[Any]:
@@ -42,7 +43,7 @@ def as_texts(texts: Any) -> list[str]:
     return [tidy(text) for text in items]
 
 
-def as_sources(model: Any, inputs: Any) -> list[Any]:
+def as_sources(model: CaptionerModel, inputs: Any) -> list[Any]:
     """Images or texts, whichever the captioner reads."""
     items = as_list(inputs, "an image or a text")
     for position, item in enumerate(items):
@@ -58,20 +59,7 @@ def as_sources(model: Any, inputs: Any) -> list[Any]:
     return items if model.config.reads_images else as_texts(items)
 
 
-def token_limits(model: Any) -> tuple[int, int]:
-    """The most tokens in a text, and in what the encoder reads."""
-    text = model.config.text_limit
-    source = getattr(model, "source_limit", text)
-    reads_own_text = model.config.model_type == "textvae" and not model.config.encoder_has_tokenizer
-    return min(text, source) if reads_own_text else text, source
-
-
-def most_new_tokens(model: Any) -> float:
-    """The native decoder can write past the length it was trained on. A pretrained one may have no positions there."""
-    return math.inf if getattr(model, "adapter", None) is None else model.config.text_limit - 1
-
-
-def _checked(rows: Sources, limit: int, texts: list[str]) -> Any:
+def _checked(rows: TokenRows, limit: int, texts: list[str]) -> TokenRows:
     for position in np.flatnonzero(rows.lengths > limit)[:1]:
         raise BadItem(
             int(position),
@@ -81,20 +69,21 @@ def _checked(rows: Sources, limit: int, texts: list[str]) -> Any:
     return rows
 
 
-def tokenized(model: Any, processor: Any, texts: list[str]) -> TokenRows:
+def tokenized(model: TextModel, processor: Processor, texts: list[str]) -> TokenRows:
     """The decoder's tokens of texts that must all fit the model."""
-    limit = token_limits(model)[0]
+    limit = model.max_length
     return _checked(TokenRows.encode(texts, tokenizer_of(processor), limit=limit), limit, texts)
 
 
-def tokenized_sources(model: Any, processor: Any, texts: list[str]) -> TokenRows:
-    limit = token_limits(model)[1]
+def tokenized_sources(model: TextModel, processor: Processor, texts: list[str]) -> TokenRows:
+    limit = model.max_source_length
     return _checked(TokenRows.encode(texts, source_tokenizer_of(processor), limit=limit), limit, texts)
 
 
-def vae_examples(model: Any, processor: Any, texts: list[str]) -> Examples:
-    examples = Examples.of(lambda: texts, processor, token_limits(model))
-    for rows, limit in zip((examples.texts, examples.sources), token_limits(model), strict=True):
-        if rows is not None:
+def vae_examples(model: TextModel, processor: Processor, texts: list[str]) -> Examples:
+    limits = (model.max_length, model.max_source_length)
+    examples = Examples.of(lambda: texts, processor, limits)
+    for rows, limit in zip((examples.texts, examples.sources), limits, strict=True):
+        if isinstance(rows, TokenRows):
             _checked(rows, limit, texts)
     return examples

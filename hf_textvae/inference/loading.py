@@ -4,44 +4,32 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from transformers import AutoConfig, AutoModel, AutoProcessor, AutoTokenizer, GenerationConfig
+from transformers import MODEL_MAPPING, AutoConfig, AutoModel, AutoProcessor, AutoTokenizer, GenerationConfig
 
+from ..modeling.auto import AUTO_CLASSES
+from ..modeling.autoencoder import AutoencoderConfig
+from ..modeling.base import NativeModel
 from ..modeling.card_files import checkpoint_file
 from ..modeling.errors import InputError
 from ..modeling.folders import finish_interrupted_write
 from ..modeling.hub import ENCODER_TOKENIZER_FILES, TOKENIZER_FILES
 from ..modeling.pretrained import only_errors_logged
-from ..modeling.processing import tokenizer_of
+from ..modeling.processing import Processor, tokenizer_of
 from ..modeling.provenance import check_tokenizers
+from ..modeling.text_model import TextModel
 from .devices import choose_device
 
-TASKS = {
-    "textvae": "vae",
-    "textvae_captioner": "caption",
-    "textvae_decoder": "lm",
-    "textvae_pretrained_lm": "lm",
-    "textvae_ngram": "lm",
-    "textvae_autoencoder": "arrays",
-}
-TASK_NAMES = {
-    "vae": "a text VAE",
-    "caption": "a captioner",
-    "lm": "a plain language model",
-    "arrays": "an autoencoder for arrays",
-}
 WORD_VECTORS = "word_vectors.safetensors"
 
-
-def task_of(model: Any) -> str:
-    return TASKS[model.config.model_type]
+Model = TypeVar("Model", bound=NativeModel)
 
 
 def load_model(
-    name: str | os.PathLike[str], task: str | None = None, device: Any = None, **hub: Any
-) -> tuple[Any, Any]:
-    """The model in eval mode, and its tokenizer or processor. `hub` takes `revision`, `token` and the like."""
+    name: str | os.PathLike[str], kind: type[Model], device: Any = None, **hub: Any
+) -> tuple[Model, Processor]:
+    """A model of that `kind` in eval mode, and its tokenizer or processor if any."""
     name = os.path.expanduser(name)
     finish_interrupted_write(Path(name))
     if Path(name, WORD_VECTORS).is_file():
@@ -49,7 +37,7 @@ def load_model(
     if Path(name).exists() and not (Path(name) / "config.json").is_file():
         unfinished = (Path(name) / "run" / "pending").is_dir()
         advice = (
-            "Its run has not finished; continue it with --resume."
+            "Its run has not finished; continue it with `resume=True`."
             if unfinished
             else "Name the folder that training wrote."
         )
@@ -63,7 +51,7 @@ def load_model(
     device = choose_device(device)
     try:
         with only_errors_logged():
-            model, processor = _load(name, task, hub | {"trust_remote_code": False})
+            model, processor = _load(name, kind, hub | {"trust_remote_code": False})
     except (InputError, MemoryError):
         raise
     except Exception as error:  # a damaged file can fail in any way, and `tokenizers` raises the base class itself
@@ -73,31 +61,30 @@ def load_model(
     return model.to(device), processor
 
 
-def _load(name: str, task: str | None, hub: dict[str, Any]) -> tuple[Any, Any]:
+def _load(name: str, kind: type[Model], hub: dict[str, Any]) -> tuple[Model, Processor]:
     config = AutoConfig.from_pretrained(name, **hub)
-    found = TASKS.get(config.model_type)
-    if found is None or task not in (None, found):
-        kind = TASK_NAMES.get(found or "", f"a {config.model_type} model")
-        raise InputError(
-            f"{name} is {kind}, and this needs {TASK_NAMES.get(task or '', 'a model made by `textvae train`')}."
-        )
-    if found == "arrays" and not Path(name).is_dir():
-        raise InputError(f"{name} is an autoencoder for arrays. Download it, and name its folder.")
+    found = MODEL_MAPPING[type(config)] if config.model_type in AUTO_CLASSES else object
+    description = getattr(found, "description", None)
+    if not (description and issubclass(found, kind)):
+        wanted = getattr(kind, "description", "a model made by `textvae train`")
+        raise InputError(f"{name} is {description or f'a {config.model_type} model'}, and this needs {wanted}.")
+    if not (issubclass(found, TextModel) or Path(name).is_dir()):
+        raise InputError(f"{name} is {description}. Download it, and name its folder.")
     model = AutoModel.from_pretrained(name, config=config, **hub)
     if not all(weight.sum().isfinite() for weight in model.parameters()):
         raise InputError(f"The weights of {name} hold NaN or infinity. Copy the model again, or train it again.")
-    if found == "arrays":
+    if not isinstance(model, TextModel):
         return model, None
     # Transformers would go on with its own defaults, or with the decoder's tokenizer.
     GenerationConfig.from_pretrained(name, **{key: value for key, value in hub.items() if key != "trust_remote_code"})
     if model.generation_config.eos_token_id is None:
         raise InputError(f"The generation_config.json of {name} names no end token. Copy the model again.")
-    has_two = getattr(config, "encoder_has_tokenizer", False)
+    has_two = config.encoder_has_tokenizer
     if has_two and not all(checkpoint_file(model, file) for file in ENCODER_TOKENIZER_FILES):
         raise InputError(f"{name} lacks its encoder_tokenizer folder. Copy or download the model again.")
     if Path(name).is_dir() and not all(checkpoint_file(model, file) for file in TOKENIZER_FILES[:2]):
         raise InputError(f"{name} lacks {' or '.join(TOKENIZER_FILES[:2])}. Save its tokenizer there too.")
-    processor = (AutoProcessor if found == "caption" or has_two else AutoTokenizer).from_pretrained(name, **hub)
+    processor = (AutoProcessor if config.is_encoder_decoder or has_two else AutoTokenizer).from_pretrained(name, **hub)
     if None in (tokenizer_of(processor).bos_token_id, tokenizer_of(processor).eos_token_id):
         raise InputError(f"The tokenizer_config.json of {name} names no start and end token. Copy the model again.")
     check_tokenizers(model.config, processor, name)
@@ -118,6 +105,9 @@ def _damaged_file(folder: Path) -> str:
 def holds_autoencoder(name: str) -> bool:
     """Of a local folder, without loading it. What cannot be read is left for `load_model` to explain."""
     try:
-        return TASKS.get(json.loads(Path(name, "config.json").expanduser().read_bytes())["model_type"]) == "arrays"
+        return (
+            json.loads(Path(name, "config.json").expanduser().read_bytes())["model_type"]
+            == AutoencoderConfig.model_type
+        )
     except (OSError, ValueError, LookupError, TypeError):
         return False

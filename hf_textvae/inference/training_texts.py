@@ -4,11 +4,12 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from ..data.holdout import loose_hashes
+from ..modeling.base import NativeModel
 from ..modeling.provenance import TRAINING_HASHES, Provenance, short_digest
 
 
@@ -21,7 +22,7 @@ class TrainingHashes:
     lack_marks: bool = False
 
     @classmethod
-    def of(cls, model: Any) -> Self:
+    def of(cls, model: NativeModel) -> Self:
         """Empty and incomplete if the file is missing, damaged or another model's."""
         model.drop_stale_results()
         provenance = Provenance.of(model.config)
@@ -44,7 +45,7 @@ class TrainingHashes:
         found = np.isin(loose_hashes(texts), self.hashes)
         return found | np.isin(loose_hashes(texts, keep_marks=False), self.hashes) if self.lack_marks else found
 
-    def save(self, model: Any, folder: Path) -> None:
+    def save(self, model: NativeModel, folder: Path) -> None:
         """Before the model is, since its config names this file."""
         np.save(content := io.BytesIO(), self.hashes)
         (folder / "run").mkdir(exist_ok=True)

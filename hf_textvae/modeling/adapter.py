@@ -1,4 +1,4 @@
-"""Telling a code or a memory to a decoder that is not ours, without changing its weights or its own `forward`."""
+"""Conditioning a causal language model that is not ours, without changing its weights or its own `forward`."""
 
 from functools import partial
 from typing import Any
@@ -6,9 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import Cache
+from transformers import Cache, PreTrainedModel
 from transformers import initialization as init
 
+from .conditioning import UNCONDITIONED, Conditioning
+from .configuration import CompositeConfig
 from .errors import InputError
 from .layers import Trace, blank_words, dropout, one_of
 
@@ -17,7 +19,7 @@ BLOCK_SHARE = 0.6  # of a block's usual input, for a code of size 1
 HEAD_NATS = 1.0  # the spread that such a code gives the logits
 
 
-def blocks_of(decoder: Any) -> nn.ModuleList:
+def blocks_of(decoder: PreTrainedModel) -> nn.ModuleList:
     for module in decoder.base_model.modules():
         if isinstance(module, nn.ModuleList) and len(module) == decoder.config.num_hidden_layers:
             return module
@@ -25,19 +27,21 @@ def blocks_of(decoder: Any) -> nn.ModuleList:
 
 
 def _add_code(index: int, _: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    told = kwargs.pop(CODE_ARGUMENT, None)
-    return args if told is None else (args[0] + told[index].to(args[0].dtype), *args[1:]), kwargs
+    codes = kwargs.pop(CODE_ARGUMENT, None)
+    if codes is not None:
+        args = (args[0] + codes[index].to(args[0].dtype), *args[1:])
+    return args, kwargs
 
 
 class DecoderAdapter(nn.Module):
-    """A code is added before each block and the head, as in the native decoder. A memory goes before the text.
+    """A code is added before each block and the head, as in the native decoder. Encoder states go before the text.
 
     It starts by adding nothing.
     """
 
     scales: Tensor  # [blocks + 1]; models differ a hundredfold in the size of their states
 
-    def __init__(self, config: Any, decoder: Any) -> None:
+    def __init__(self, config: CompositeConfig, decoder: PreTrainedModel) -> None:
         super().__init__()
         self.config = config
         self.shift = nn.Parameter(torch.empty(config.code_size))  # part of every code; it learns the data's manner
@@ -50,7 +54,7 @@ class DecoderAdapter(nn.Module):
         init.ones_(self.scales)
 
     @torch.no_grad()
-    def calibrate(self, decoder: Any) -> None:
+    def measure_scales(self, decoder: PreTrainedModel) -> None:
         """Measure the decoder's states, and make sure that it runs through this adapter as it does on its own."""
         tokens = torch.arange(3, 19, device=decoder.device)[None] * 37 % min(decoder.config.vocab_size, 2000)
         try:
@@ -59,7 +63,8 @@ class DecoderAdapter(nn.Module):
             head = decoder.get_output_embeddings()
             self.scales.copy_(F.pad(BLOCK_SHARE * usual, (0, 1), value=HEAD_NATS / float(head.weight.std(0).norm())))
             nudge = F.pad(torch.linspace(-9, 9, len(self.shift) - head.in_features), (0, head.in_features))
-            plain, nudged = (head(self(decoder, tokens, code=code)) for code in (None, nudge[None].to(self.shift)))
+            plain = head(self(decoder, tokens))
+            nudged = head(self(decoder, tokens, conditioning=Conditioning(nudge[None].to(self.shift))))
             works = torch.allclose(plain, own.logits, atol=1e-3) and not torch.equal(plain, nudged)
         except (TypeError, IndexError, RuntimeError):
             works = False
@@ -69,42 +74,41 @@ class DecoderAdapter(nn.Module):
                 "this package cannot steer. Choose one of the GPT-2 or Llama family."
             )
 
-    def as_prefix(self, memory: Tensor) -> Tensor:
-        """States of size 1, brought to the size of the decoder's embeddings."""
-        return memory * (self.scales[0] / BLOCK_SHARE)
-
     def forward(
         self,
-        decoder: Any,
+        decoder: PreTrainedModel,
         input_ids: Tensor | None,
         attention_mask: Tensor | None = None,
         position_ids: Tensor | None = None,
         cache: Cache | None = None,
         *,
         inputs_embeds: Tensor | None = None,
-        code: Tensor | None = None,
-        memory: Tensor | None = None,
-        memory_mask: Tensor | None = None,
+        conditioning: Conditioning = UNCONDITIONED,
         trace: Trace | None = None,
     ) -> Tensor:
         """As `hidden_states` of the native decoder."""
         cache = getattr(cache, "self_attention_cache", cache)
         trace = trace or Trace()
-        past = 0 if cache is None else int(cache.get_seq_length())
+        past_length = 0 if cache is None else int(cache.get_seq_length())
         rows, length = one_of(input_ids, inputs_embeds).shape[:2]
         states = decoder.get_input_embeddings()(input_ids) if inputs_embeds is None else inputs_embeds
         states = blank_words(states, self.config.word_dropout, self.training)
-        slots = 0 if memory is None else memory.shape[1]
+        code, prefix, prefix_mask = (
+            conditioning.code,
+            conditioning.encoder_hidden_states,
+            conditioning.encoder_attention_mask,
+        )
+        slots = 0 if prefix is None else prefix.shape[1]
         mask = attention_mask
         if mask is None:
-            mask = states.new_ones(rows, max(past - slots, 0) + length, dtype=torch.long)
+            mask = states.new_ones(rows, max(past_length - slots, 0) + length, dtype=torch.long)
         places = None
-        if memory is not None:
-            # All padding goes first: a gap after the memory would use up part of a sliding window.
-            mask = torch.cat([mask.new_ones(rows, slots) if memory_mask is None else memory_mask.to(mask), mask], dim=1)
+        if prefix is not None:
+            # All padding goes first: a gap after the prefix would use up part of a sliding window.
+            mask = torch.cat([mask.new_ones(rows, slots) if prefix_mask is None else prefix_mask.to(mask), mask], dim=1)
             mask, order = mask.long().sort(dim=1, stable=True)
-            if not past:
-                states = torch.cat([memory.to(states), states], dim=1).take_along_dim(order[:, :, None], 1)
+            if not past_length:
+                states = torch.cat([prefix.to(states), states], dim=1).take_along_dim(order[:, :, None], 1)
                 places = order.argsort(1)[:, slots:, None]
         if position_ids is None:
             position_ids = (mask.long().cumsum(1) - 1).clamp(min=0)[:, -states.shape[1] :]
@@ -113,18 +117,18 @@ class DecoderAdapter(nn.Module):
             raise InputError(f"A text has {longest} tokens, and this decoder has {limit} positions. Shorten it.")
 
         whole = self.shift[None] if code is None else dropout(code, self.config.dropout, self.training) + self.shift
-        told = (whole.unflatten(1, (len(self.scales), 1, -1)) * self.scales[:, None, None]).unbind(1)
+        codes = (whole.unflatten(1, (len(self.scales), 1, -1)) * self.scales[:, None, None]).unbind(1)
         output = decoder.base_model(
             inputs_embeds=states,
             attention_mask=mask,
             position_ids=position_ids,
             cache=cache,
             use_cache=cache is not None,
-            **{CODE_ARGUMENT: told},
+            **{CODE_ARGUMENT: codes},
             **trace.arguments(),
         )
         trace.take(output)
-        if trace.hidden_states and places is not None:  # without the memory's slots
+        if trace.hidden_states and places is not None:  # without the prefix's slots
             trace.hidden_states[:] = [layer.take_along_dim(places, 1) for layer in trace.hidden_states]
         hidden = output.last_hidden_state
-        return (hidden if places is None else hidden.take_along_dim(places, 1)) + told[-1].to(hidden.dtype)
+        return (hidden if places is None else hidden.take_along_dim(places, 1)) + codes[-1].to(hidden.dtype)

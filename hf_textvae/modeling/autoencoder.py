@@ -30,8 +30,6 @@ class AutoencoderConfig(VersionedConfig):
     bounded: bool = False  # values lie from 0 to 1
     from_bytes: bool = False  # they were bytes, divided by 255
     input_noise: float = 0.0  # the deviation of Gaussian noise on the input, in training
-    kl_weight: float = 1.0
-    training_summary: dict[str, Any] | None = None
 
 
 @dataclass
@@ -51,6 +49,8 @@ def _dense(sizes: list[int]) -> nn.Sequential:
 
 class ArrayAutoencoder(NativeModel):
     config: AutoencoderConfig
+    task = "arrays"
+    description = "an autoencoder for arrays"
     main_input_name = "values"
     centre: Tensor
     scale: Tensor
@@ -65,6 +65,9 @@ class ArrayAutoencoder(NativeModel):
         inward, outward = _dense([*sizes, halves * config.latent_size]), _dense([config.latent_size, *sizes[::-1]])
         self.blocks = nn.ModuleList([inward, outward])
         self.post_init()
+
+    def inner_layers(self) -> list[nn.Module]:
+        return [self.blocks]
 
     def _read(self, values: Tensor) -> Tensor:
         return self.blocks[0]((values.flatten(1).to(self.centre) - self.centre) / self.scale)
@@ -98,14 +101,14 @@ class ArrayAutoencoder(NativeModel):
     def forward(self, values: Tensor, **unknown: Any) -> AutoencoderOutput:
         """A Gaussian code is drawn, not its mean."""
         refuse_arguments(self, unknown)
-        heard, kl = values, None
+        noisy, kl = values, None
         if self.training and self.config.input_noise:
-            heard = values + self.config.input_noise * torch.randn_like(values)
+            noisy = values + self.config.input_noise * torch.randn_like(values)
         if self.config.bottleneck == "gaussian":
-            posterior = self.posterior(heard)
+            posterior = self.posterior(noisy)
             code, kl = posterior.sample(), posterior.kl()
         else:
-            code = self.encode(heard)
+            code = self.encode(noisy)
         reconstruction = self.decode(code)
         error = (reconstruction.flatten(1) - values.flatten(1)).square().sum(1)
         return AutoencoderOutput(code=code, reconstruction=reconstruction, squared_error=error, kl=kl)

@@ -4,40 +4,34 @@ import os
 import re
 import threading
 import warnings
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers import initialization as init
 
+from .auto import MODULE, auto_map
 from .card_files import CARD, is_our_card, without_results
+from .checkpoint_code import checkpoint_code
 from .errors import InputError
 from .folders import CONFIG, files_in, finish_interrupted_write, replacing_files
 from .hub import push
 from .layers import OutputProjection
-from .portable import MODULE, auto_map, portable_source
 from .provenance import Provenance, has_same_results, provenance_of_old_checkpoint, weights_digest, weights_digests
-from .stepping import is_our_own
+from .summary import TrainingSummary
 
-# What a run's summary says that stays true whatever becomes of the weights.
-LASTING_FACTS = (
-    "task",
-    "settings",
-    "columns",
-    "no_header",
-    "redact",
-    "encoder",
-    "decoder",
-    "init",
-    "license",
-    "language",
-)
 WEIGHT_FILE = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors(\.index\.json)?")
 # Transformers patches classes while it loads. Two threads at once leave the patches on, and no weights tied after that.
 _ONE_LOAD_AT_A_TIME = threading.RLock()
+
+
+def is_our_own(definition: Callable[..., Any]) -> bool:
+    """Of a class or function, in the package or in a checkpoint's one file of code."""
+    return definition.__module__.startswith(__name__.removesuffix("base"))
 
 
 class NativeModel(PreTrainedModel):
@@ -45,6 +39,8 @@ class NativeModel(PreTrainedModel):
     _no_split_modules = ["Block"]
     hub_origin: dict[str, Any] = {}  # where on the Hub the weights came from, so that a push finds their tokenizer
     holds_training_text = False
+    task: ClassVar[str]  # the name of the task that trains it
+    description: ClassVar[str]  # for messages, such as "a text VAE"
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
@@ -64,6 +60,13 @@ class NativeModel(PreTrainedModel):
             init.normal_(module.weight, std=0.3 * module.embedding_dim**-0.5)
         else:
             super()._init_weights(module)
+
+    def inner_layers(self) -> list[nn.Module]:
+        """Those of its own whose matrices lie between two hidden states, and so suit Muon."""
+        return []
+
+    def pretrained_parts(self) -> dict[str, PreTrainedModel]:
+        return {}
 
     @classmethod
     def from_pretrained(cls, name: Any, *args: Any, **kwargs: Any) -> Any:
@@ -126,15 +129,15 @@ class NativeModel(PreTrainedModel):
             self._drop_results(self._comparable_weights(state_dict))
 
     def _drop_results(self, weights: list[Tensor]) -> None:
-        summary = getattr(self.config, "training_summary", None) or {}
-        if "held_out" in summary:
+        summary = TrainingSummary.of(self.config)
+        if summary.held_out:
             warnings.warn(
-                "The weights have changed since `textvae train` measured them, so the verdict, figures, fitted prior, "
-                "outlier scale and attributes are dropped. `textvae train DATA --init MODEL` makes them anew.",
+                "The weights have changed since their run measured them, so the verdict, figures, fitted prior, "
+                "outlier scale and attributes are dropped. Train on with `init` to renew them.",
                 stacklevel=2,
             )
-        if summary:
-            self.config.training_summary = {name: summary[name] for name in LASTING_FACTS if name in summary}
+        if self.config.training_summary:
+            self.config.training_summary = asdict(summary.facts())
         self.forget_fitted_parts()
         with Provenance.editing(self.config) as provenance:
             provenance.weights = weights_digests(weights) if weights else []
@@ -181,7 +184,7 @@ class NativeModel(PreTrainedModel):
             return
         with replacing_files(folder) as stage:
             super().save_pretrained(stage, is_main_process, state_dict, **kwargs)
-            (stage / f"{MODULE}.py").write_text(portable_source(), "utf-8")
+            (stage / f"{MODULE}.py").write_text(checkpoint_code(self.config.model_type), "utf-8")
             card = (folder / CARD).read_bytes() if (folder / CARD).is_file() and (folder / CONFIG).is_file() else b""
             if is_our_card(card) and (stage / CONFIG).exists() and not has_same_results(self.config, folder / CONFIG):
                 (stage / CARD).write_bytes(without_results(card))

@@ -1,4 +1,4 @@
-"""From an encoder's features to what the decoder is told."""
+"""From an encoder's features to what the decoder is conditioned on."""
 
 import math
 
@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .configuration import CaptionerConfig, TextEncoderConfig
-from .layers import OutputProjection, code_projection, dropout, masked_mean, norm
+from .configuration import CaptionerConfig
+from .decoder_backends import DecoderBackend
+from .layers import dropout, masked_mean, norm
 
 
 def pool_image(states: Tensor, grid_size: int) -> Tensor:
@@ -28,20 +29,16 @@ def _averaging(side: int, cells: int) -> Tensor:
 
 
 class Bridge(nn.Module):
-    """Gives a memory [batch, length, width], or for the vector bridge a code [batch, 1, code_size]."""
+    """Gives states [batch, length, width], or for the vector bridge a code [batch, 1, code_size]."""
 
-    def __init__(self, config: CaptionerConfig) -> None:
+    def __init__(self, config: CaptionerConfig, backend: DecoderBackend) -> None:
         super().__init__()
         channels = getattr(config.encoder, "hidden_size", None) or config.encoder.hidden_sizes[-1]
         width = config.decoder.hidden_size
-        self.config = config.decoder if config.decoder_is_native else config  # whichever holds the dropout
-        self.project: nn.Linear | None = None
-        if config.copies_source:
-            self.project = OutputProjection(channels, width)
-        elif channels != width or not (config.decoder_is_native and isinstance(config.encoder, TextEncoderConfig)):
-            self.project = nn.Linear(channels, width)
+        self.config = backend.dropout_config
+        self.project = backend.source_projection(channels, as_states=config.bridge == "attention")
         self.cells = nn.Embedding(1 + config.grid_size**2, width) if config.reads_images else None
-        self.to_code = code_projection(width, config) if config.bridge == "vector" else None
+        self.to_code = backend.code_projection(width) if config.bridge == "vector" else None
 
     def forward(self, features: Tensor, mask: Tensor | None) -> Tensor:
         if self.project is not None:

@@ -1,42 +1,62 @@
-"""The captioner: the decoder, told an image or another text."""
+"""The captioner: the decoder, conditioned on an image or another text."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import Cache
+from transformers import Cache, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 from transformers.utils import can_return_tuple
 
 from .bridge import Bridge, pool_image
+from .composite import EncoderDecoderBase
+from .conditioning import Conditioning
 from .configuration import CaptionerConfig
+from .decoder import DecoderForCausalLM
+from .decoder_backends import backend_for
+from .encoders import PixelEncoder, TextEncoder
 from .errors import InputError
-from .joined import JoinedModel
 from .layers import Trace, one_of
-from .losses import IGNORED, TeacherForced, per_token, text_losses
-from .search_plan import given_options
+from .losses import IGNORED, per_token, token_cross_entropy
+from .search_options import changed_options
 
 
 @dataclass
 class EncodedSource(BaseModelOutput):
-    """A source that has crossed the bridge: `last_hidden_state` is the memory or the code."""
+    """A source that has crossed the bridge: `last_hidden_state` is its states or its code."""
 
     mask: Tensor | None = None
 
 
-class CaptionerModel(JoinedModel):
+class CaptionerModel(EncoderDecoderBase):
     """Captions photographs, translates or summarises, according to its encoder."""
 
     config: CaptionerConfig
     roles = {"encoder": ("text encoder", "image encoder"), "decoder": ("decoder",)}
+    task = "caption"
+    description = "a captioner"
+    native_parts = (DecoderForCausalLM, TextEncoder, PixelEncoder)
+    pools_text = False
 
-    def __init__(self, config: CaptionerConfig, encoder: Any = None, decoder: Any = None) -> None:
+    def __init__(
+        self, config: CaptionerConfig, encoder: PreTrainedModel | None = None, decoder: PreTrainedModel | None = None
+    ) -> None:
+        backend_for(config.decoder).expect_encoder_states(config, config.bridge == "attention")
         super().__init__(config, encoder, decoder)
-        self.bridge = Bridge(config)
+        self.has_encoder_states = config.bridge == "attention"
+        self.bridge = Bridge(config, self.backend)
         self.main_input_name = "pixel_values" if config.reads_images else "input_ids"
         self.post_init()
+
+    def inner_layers(self) -> list[nn.Module]:
+        return list(filter(None, [self.bridge.project]))
+
+    def text_features(self, input_ids: Tensor | None, attention_mask: Tensor | None = None) -> Tensor:
+        assert input_ids is not None
+        mask = self.readable(input_ids, attention_mask)
+        return self.read_text(input_ids, mask).last_hidden_state[mask]
 
     def image_features(self, pixel_values: Tensor, trace: Trace | None = None) -> Tensor:
         """[batch, 1 + cells, channels]. For a frozen encoder these can be stored and passed back as `features`."""
@@ -73,25 +93,19 @@ class CaptionerModel(JoinedModel):
             features = output.last_hidden_state
         else:
             raise InputError("This model reads text, not images. Give it `input_ids` from its tokenizer.")
-        told = self.bridge(features, mask)
-        if self.config.memory_is_prefix:
-            assert self.adapter is not None
-            told = self.adapter.as_prefix(told)
-        if self.config.copies_source:
-            if input_ids is None and inputs_embeds is None:
-                raise InputError("This model's decoder reads the source's tokens too. Give it `input_ids`.")
-            told = told + (self.get_input_embeddings()(input_ids) if inputs_embeds is None else inputs_embeds)
-        return EncodedSource(last_hidden_state=told, mask=mask, **trace.outputs())
+        states = self.bridge(features, mask)
+        if self.has_encoder_states:
+            states = self.backend.encoder_hidden_states(states, input_ids if inputs_embeds is None else inputs_embeds)
+        return EncodedSource(last_hidden_state=states, mask=mask, **trace.outputs())
 
-    def _told(self, source: EncodedSource) -> dict[str, Any]:
-        assert source.last_hidden_state is not None
-        if self.config.bridge == "vector":
-            return {"code": source.last_hidden_state[:, 0]}
-        return {"memory": source.last_hidden_state, "memory_mask": source.mask}
+    def condition(self, **source: Any) -> Conditioning:
+        """`source` is as for `encode`."""
+        return self._conditioning(self.encode(**source))
 
-    def teacher_force(self, decoder_input_ids: Tensor, **source: Any) -> TeacherForced:
-        """Read right-padded texts up to the head; `source` is as for `encode`."""
-        return TeacherForced(self.hidden_states(decoder_input_ids, **self._told(self.encode(**source))))
+    def _conditioning(self, source: EncodedSource) -> Conditioning:
+        if self.has_encoder_states:
+            return Conditioning(encoder_hidden_states=source.last_hidden_state, encoder_attention_mask=source.mask)
+        return Conditioning(code=source.last_hidden_state[:, 0])
 
     def _targets(self, labels: Tensor) -> Tensor:
         """Labels that were tokenized as a prompt is, with a start token and no end, become the processor's."""
@@ -144,11 +158,11 @@ class CaptionerModel(JoinedModel):
             cache=cache,
             inputs_embeds=decoder_inputs_embeds,
             trace=trace,
-            **self._told(source),
+            conditioning=self._conditioning(source),
         )
         logits, loss = self.logits(hidden, logits_to_keep), None
         if labels is not None:
-            loss = per_token(text_losses(logits, self._targets(labels)).sum(), labels, num_items_in_batch)
+            loss = per_token(token_cross_entropy(logits, self._targets(labels)).sum(), labels, num_items_in_batch)
         return Seq2SeqLMOutput(
             loss=loss,
             logits=logits,
@@ -159,16 +173,17 @@ class CaptionerModel(JoinedModel):
             **trace.outputs("decoder_"),
         )
 
-    def take_prompts(self, options: dict[str, Any]) -> tuple[Tensor | None, Tensor | None, dict[str, Tensor]]:
-        told = {name: part for name, part in self._told(options.pop("encoder_outputs")).items() if part is not None}
+    def take_prompts(self, options: dict[str, Any]) -> tuple[Tensor | None, Tensor | None, Conditioning]:
+        source = options.pop("encoder_outputs")
         prompts, mask = options.pop("decoder_input_ids", None), options.pop("decoder_attention_mask", None)
-        start, source = options.get("decoder_start_token_id"), next(iter(told.values()))
+        start, rows = options.get("decoder_start_token_id"), len(source.last_hidden_state)
         if not isinstance(start, int):
-            return None, None, {}
-        if prompts is None:
-            return torch.full((len(source), 1), start, device=source.device), mask, told
-        # The stock loop puts a start token before prompts that all lack one.
-        return prompts if len(prompts) == len(source) and (prompts[:, :1] == start).any() else None, mask, told
+            prompts = None
+        elif prompts is None:
+            prompts = torch.full((rows, 1), start, device=self.device)
+        elif len(prompts) != rows or not (prompts[:, :1] == start).any():  # the stock loop puts a start token first
+            prompts = None
+        return prompts, mask, self._conditioning(source)
 
     @torch.no_grad()
     def generate(self, inputs: Tensor | None = None, *args: Any, **kwargs: Any) -> Any:
@@ -180,18 +195,7 @@ class CaptionerModel(JoinedModel):
         kwargs.pop("labels", None)  # `Seq2SeqTrainer` passes its whole batch
         trace = Trace.asked(self.config, kwargs.get("output_hidden_states"), kwargs.get("output_attentions"))
         encoded = self.encode(**source, trace=trace)
-        if self.config.memory_is_prefix:
-            self._make_room(encoded, args, kwargs)
+        if self.has_encoder_states:
+            options = changed_options(self.generation_config, args[0] if args else kwargs.get("generation_config"))
+            kwargs |= self.backend.make_room(encoded.last_hidden_state.shape[1], options | kwargs)
         return super().generate(None, *args, encoder_outputs=encoded, **kwargs)
-
-    def _make_room(self, source: EncodedSource, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        """The memory takes slots in the decoder's cache, which the stock loop knows nothing of."""
-        options = given_options(self.generation_config, args[0] if args else kwargs.get("generation_config")) | kwargs
-        if options.get("cache") is not None and options["cache"].get_seq_length():
-            raise InputError("A captioner with a pretrained decoder cannot go on from a cache. Leave out `cache`.")
-        if options.get("cache_implementation") and source.last_hidden_state is not None:
-            prompt = options.get("decoder_input_ids")
-            written = options.get("max_new_tokens") or options.get("max_length") or self.config.text_limit
-            kwargs["max_cache_len"] = (
-                source.last_hidden_state.shape[1] + written + (1 if prompt is None else prompt.shape[1])
-            )

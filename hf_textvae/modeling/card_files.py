@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
@@ -11,6 +11,9 @@ from huggingface_hub.errors import RemoteEntryNotFoundError
 from .errors import PushError
 from .folders import CONFIG
 from .provenance import has_same_results
+
+if TYPE_CHECKING:
+    from .base import NativeModel
 
 CARD = "README.md"
 CARD_MODEL_ID = "OWNER/NAME"  # stands in the card's snippets until the model has an address
@@ -22,7 +25,7 @@ _RESULT_SECTIONS = re.compile(
 )
 
 
-def checkpoint_file(model: Any, name: str) -> str | None:
+def checkpoint_file(model: "NativeModel", name: str) -> str | None:
     """A file of the checkpoint that the model was loaded from."""
     origin = model.name_or_path
     if not origin:
@@ -50,7 +53,7 @@ def is_our_card(card: bytes) -> bool:
     return b"hf_textvae" in card
 
 
-def inherited_card(model: Any) -> bytes | None:
+def inherited_card(model: "NativeModel") -> bytes | None:
     """That of the checkpoint which the model was loaded from."""
     model.drop_stale_results()
     if (path := checkpoint_file(model, CARD)) is None:

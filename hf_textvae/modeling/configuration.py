@@ -24,6 +24,20 @@ class VersionedConfig(PreTrainedConfig):
 
     format_version: int = NATIVE_FORMAT
     provenance: dict[str, Any] | None = None  # the fields of a `Provenance`
+    training_summary: dict[str, Any] | None = None  # the fields of a `TrainingSummary`
+
+    @property
+    def reads_images(self) -> bool:
+        return False
+
+    @property
+    def encoder_is_frozen(self) -> bool:
+        return False
+
+    @property
+    def encoder_has_tokenizer(self) -> bool:
+        """One of its own, other than the decoder's."""
+        return False
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
@@ -61,11 +75,11 @@ class StackConfig(VersionedConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         if self.hidden_size % (2 * self.num_attention_heads):
             raise InputError(
-                f"hidden_size is {self.hidden_size}; rotary positions need a multiple of "
+                f"`hidden_size` is {self.hidden_size}; rotary positions need a multiple of "
                 f"{2 * self.num_attention_heads} for {self.num_attention_heads} heads."
             )
         if self.mixer not in self.mixers:
-            raise InputError(f"mixer is {self.mixer!r}; choose one of {', '.join(self.mixers)}.")
+            raise InputError(f"`mixer` is {self.mixer!r}; choose one of {', '.join(self.mixers)}.")
         if "+" in self.mixer and self.num_hidden_layers < 2:
             raise InputError(f"The mixer {self.mixer} needs two layers or more, one for each of its parts.")
         if self.mixer != "attention":
@@ -94,40 +108,31 @@ class DecoderConfig(StackConfig):
     dilation: int = 2  # each block of convolutions spaces its tokens this many times wider than the one below
     add_cross_attention: bool = False
     tie_word_embeddings: bool = True
-    training_summary: dict[str, Any] | None = None  # figures of the run that made the model
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.window < 0 or self.dilation < 1:
-            raise InputError("window must be 0 or more, and dilation 1 or more.")
+            raise InputError("`window` must be 0 or more, and `dilation` 1 or more.")
         self.window = self.window or DEFAULT_WINDOWS.get(self.mixer, 0)
         if self.window:
             self.format_version = FORMAT_VERSION
         super().__post_init__(**kwargs)
-
-    @property
-    def text_limit(self) -> int:
-        return self.max_position_embeddings
 
 
 class PixelEncoderConfig(VersionedConfig):
     """A small convolutional network; each stage halves the picture's side."""
 
     model_type = "textvae_pixel_encoder"
+    num_channels: ClassVar[int] = 3
 
     image_size: int = 64
     hidden_sizes: list[int] | tuple[int, ...] = (16, 32, 64, 128)
 
 
-NATIVE_CONFIGS: dict[str, type[PreTrainedConfig]] = {
-    config.model_type: config for config in (TextEncoderConfig, DecoderConfig, PixelEncoderConfig)
-}
-
-
 def is_image_config(config: PreTrainedConfig) -> bool:
-    return isinstance(config, PixelEncoderConfig) or hasattr(config, "num_channels")
+    return hasattr(config, "num_channels")
 
 
-class DecoderHolderConfig(VersionedConfig):
+class CompositeConfig(VersionedConfig):
     """A decoder, given as a config or a dict: the native one, or that of any causal language model."""
 
     # Only defaults: `_own_copy` builds the children, so that a checkpoint's own code needs nothing registered.
@@ -138,63 +143,37 @@ class DecoderHolderConfig(VersionedConfig):
     tie_word_embeddings: bool = True
     dropout: float = 0.0  # these two are for a pretrained decoder, whose config has no place for them
     word_dropout: float = 0.0
-    training_summary: dict[str, Any] | None = None  # figures of the run that made the model
 
     def __post_init__(self, **kwargs: Any) -> None:
-        self.decoder = _own_copy(self.decoder, DecoderConfig.model_type)
-        if not self.decoder_is_native or getattr(self, "encoder_has_tokenizer", False):
-            self.format_version = PRETRAINED_FORMAT
-        parts = (self, self.decoder, getattr(self, "encoder", None))
-        self.format_version = max(part.format_version for part in parts if isinstance(part, VersionedConfig))
+        self.decoder = _own_copy(self.decoder, DecoderConfig)
+        self.format_version = max(self.format_version, _format_of(self.decoder))
         super().__post_init__(**kwargs)
-
-    @property
-    def decoder_is_native(self) -> bool:
-        return isinstance(self.decoder, DecoderConfig)
 
     @property
     def code_size(self) -> int:
         """A code holds one vector for each block and one for the head."""
         return int((self.decoder.num_hidden_layers + 1) * self.decoder.hidden_size)
 
-    @property
-    def memory_is_prefix(self) -> bool:
-        return not self.decoder_is_native and getattr(self, "bridge", None) == "attention"
 
-    @property
-    def text_limit(self) -> int:
-        """The most tokens in a text. A memory that goes before the text may take half of the positions."""
-        return int(self.decoder.max_position_embeddings // (2 if self.memory_is_prefix else 1))
-
-
-class PretrainedLMConfig(DecoderHolderConfig):
+class PretrainedLMConfig(CompositeConfig):
     """A pretrained decoder on its own."""
 
     model_type = "textvae_pretrained_lm"
 
 
-class JoinedConfig(DecoderHolderConfig):
+class EncoderDecoderBaseConfig(CompositeConfig):
     """An encoder and a decoder."""
 
     sub_configs_defaults = {"encoder": SubConfigSpec(TextEncoderConfig), "decoder": SubConfigSpec(DecoderConfig)}
+    native_encoders: ClassVar[tuple[type[VersionedConfig], ...]] = (TextEncoderConfig,)
 
     encoder: Any = None
     frozen_encoder: bool = True  # if it is pretrained; its features can then be cached
 
     def __post_init__(self, **kwargs: Any) -> None:
-        self.encoder = _own_copy(self.encoder, TextEncoderConfig.model_type)
+        self.encoder = _own_copy(self.encoder, *self.native_encoders)
+        self.format_version = max(self.format_version, _format_of(self.encoder))
         super().__post_init__(**kwargs)
-        if not isinstance(self.encoder, TextEncoderConfig):
-            return
-        if not self.decoder_is_native:  # the encoder reads the decoder's tokens, through the decoder's embeddings
-            self.encoder.embedding_size = self.decoder.hidden_size
-            for name in ("vocab_size", "bos_token_id", "eos_token_id", "pad_token_id"):
-                if isinstance(value := getattr(self.decoder, name, None), int):
-                    setattr(self.encoder, name, value)
-        elif self.tie_word_embeddings:
-            for name in ("vocab_size", "hidden_size"):
-                if getattr(self.encoder, name) != getattr(self.decoder, name):
-                    raise InputError(f"The encoder and decoder share their embeddings, so give both one {name}.")
 
     @property
     def reads_images(self) -> bool:
@@ -202,26 +181,29 @@ class JoinedConfig(DecoderHolderConfig):
 
     @property
     def encoder_is_frozen(self) -> bool:
-        return self.frozen_encoder and self.encoder.model_type not in NATIVE_CONFIGS
+        return self.frozen_encoder and not isinstance(self.encoder, VersionedConfig)
 
     @property
     def encoder_has_tokenizer(self) -> bool:
-        """One of its own, other than the decoder's."""
-        return not self.reads_images and self.encoder.model_type not in NATIVE_CONFIGS
+        return not (self.reads_images or isinstance(self.encoder, VersionedConfig))
 
 
-def _own_copy(part: PreTrainedConfig | dict[str, Any] | None, default_type: str) -> PreTrainedConfig:
+def _format_of(part: PreTrainedConfig) -> int:
+    return getattr(part, "format_version", NATIVE_FORMAT if is_image_config(part) else PRETRAINED_FORMAT)
+
+
+def _own_copy(part: PreTrainedConfig | dict[str, Any] | None, *native: type[VersionedConfig]) -> PreTrainedConfig:
+    """The first of the `native` classes is the default."""
     # A parent resets the attention setting of its children, which would strip the masks of a live model.
-    fields = part.to_dict() if isinstance(part, PreTrainedConfig) else dict(part or {})
-    fields.pop("_name_or_path", None)
-    model_type = fields.pop("model_type", default_type)
+    values = part.to_dict() if isinstance(part, PreTrainedConfig) else dict(part or {})
+    values.pop("_name_or_path", None)
+    model_type = values.pop("model_type", native[0].model_type)
     # The Auto registry is global, and another checkpoint's code may have taken our names in it.
-    if model_type in NATIVE_CONFIGS:
-        return NATIVE_CONFIGS[model_type](**fields)
-    return AutoConfig.for_model(model_type, **fields)
+    classes = {config.model_type: config for config in native}
+    return classes[model_type](**values) if model_type in classes else AutoConfig.for_model(model_type, **values)
 
 
-class TextVAEConfig(JoinedConfig):
+class TextVAEConfig(EncoderDecoderBaseConfig):
     """A text VAE. The fields from `kl_weight` to `mean_code_share` act only in training mode."""
 
     model_type = "textvae"
@@ -243,10 +225,11 @@ class TextVAEConfig(JoinedConfig):
             raise InputError(f"A VAE's encoder must read text, and a {type(self.encoder).__name__} reads images.")
 
 
-class CaptionerConfig(JoinedConfig):
+class CaptionerConfig(EncoderDecoderBaseConfig):
     """An encoder of images or text, a bridge and the decoder."""
 
     model_type = "textvae_captioner"
+    native_encoders: ClassVar[tuple[type[VersionedConfig], ...]] = (TextEncoderConfig, PixelEncoderConfig)
 
     bridge: str = "attention"  # or "vector"
     grid_size: int = 4  # an image is pooled to this many cells a side
@@ -254,13 +237,6 @@ class CaptionerConfig(JoinedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.bridge not in ("attention", "vector"):
-            raise InputError(f"bridge is {self.bridge!r}; choose 'attention' or 'vector'.")
+            raise InputError(f"`bridge` is {self.bridge!r}; choose 'attention' or 'vector'.")
         super().__post_init__(**kwargs)
-        if self.decoder_is_native:
-            self.decoder.add_cross_attention = self.bridge == "attention"
         self.decoder_start_token_id = self.decoder.bos_token_id
-
-    @property
-    def copies_source(self) -> bool:
-        """A pretrained decoder is shown a source in its own tokens as those tokens, plus what the encoder adds."""
-        return self.memory_is_prefix and isinstance(self.encoder, TextEncoderConfig)

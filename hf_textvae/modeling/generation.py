@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from transformers import Cache, DynamicCache, EncoderDecoderCache, GenerationConfig, GenerationMixin
+from transformers import GenerationConfig, GenerationMixin
 from transformers.generation import utils as outputs
 
-from .errors import refuse_arguments
-from .search import Found, beam_search, single_search
-from .search_plan import MISPLACED_OPTIONS, SearchPlan, given_options, plan_search
-from .stepping import is_hooked, is_our_own, start_stepping
+from .base import is_our_own
+from .beam_search import Hypothesis, beam_search, single_search
+from .conditioning import Conditioning
+from .search_options import MISPLACED_OPTIONS, SearchOptions, changed_options, supported_options
+from .steppers import is_hooked
 
 
 class _DrawingWith(TorchFunctionMode):
@@ -30,31 +31,15 @@ class _DrawingWith(TorchFunctionMode):
 
 
 class SearchingGenerationMixin(GenerationMixin):
-    """For a model with `hidden_states`, which reads tokens up to the head."""
+    """For a `TextModel`."""
 
-    def logits(self, hidden: Tensor, logits_to_keep: int | Tensor = 0) -> Tensor:
-        kept = hidden[:, -logits_to_keep:] if isinstance(logits_to_keep, int) else hidden[:, logits_to_keep]
-        return self.get_output_embeddings()(kept)
-
-    def new_cache(self) -> Cache:
-        if self.config.is_encoder_decoder:
-            return EncoderDecoderCache(DynamicCache(config=self.config), DynamicCache(config=self.config))
-        return DynamicCache(config=self.config)
-
-    def cache_for(self, cache: Cache | None, use_cache: bool | None, unknown: dict[str, Any]) -> Cache | None:
-        """The cache of a call of `forward`, by either of its names. Any other `unknown` argument is refused."""
-        if cache is None:
-            cache = unknown.pop("past_key_values", None)
-        refuse_arguments(self, unknown)
-        return self.new_cache() if use_cache and cache is None else cache
-
-    def take_prompts(self, options: dict[str, Any]) -> tuple[Tensor | None, Tensor | None, dict[str, Tensor]]:
-        """Remove from `options` the prompts, their mask, and what the decoder is told."""
+    def take_prompts(self, options: dict[str, Any]) -> tuple[Tensor | None, Tensor | None, Conditioning]:
+        """Remove from `options` the prompts, their mask and the conditioning. No prompts means the stock loop."""
         prompts, mask = options.pop("input_ids", None), options.pop("attention_mask", None)
         pad = options.get("pad_token_id")
         if prompts is not None and mask is None and (pad is None or (prompts == pad).any()):
-            return None, None, {}  # which of them is padding is for the stock loop to guess
-        return prompts, mask, {"code": options.pop("code")} if "code" in options else {}
+            prompts = None  # which of them is padding is for the stock loop to guess
+        return prompts, mask, Conditioning(options.pop("code", None))
 
     def generate(
         self,
@@ -75,13 +60,13 @@ class SearchingGenerationMixin(GenerationMixin):
         if with_scores:
             kwargs["return_dict_in_generate"] = True
         if not (stock_loop or more) and self._runs_as_written():
-            options = given_options(self.generation_config, generation_config) | kwargs
+            options = changed_options(self.generation_config, generation_config) | kwargs
             if inputs is not None:
                 options["input_ids"] = inputs
-            prompts, mask, told = self.take_prompts(options)
-            plan = plan_search(options, self.config.get_text_config(decoder=True).vocab_size, generator)
-            if plan is not None and prompts is not None and _are_plain_prompts(prompts, mask):
-                return self._search(prompts.to(self.device), mask, told, plan)
+            prompts, mask, conditioning = self.take_prompts(options)
+            ours = supported_options(options, self.config.get_text_config(decoder=True).vocab_size, generator)
+            if ours is not None and prompts is not None and _are_plain_prompts(prompts, mask):
+                return self._search(prompts.to(self.device), mask, conditioning, ours)
         if with_scores:
             kwargs["output_scores"] = True
         with nullcontext() if generator is None else _DrawingWith(generator):
@@ -97,24 +82,26 @@ class SearchingGenerationMixin(GenerationMixin):
             and not vars(self.config).keys() & MISPLACED_OPTIONS
         )
 
-    def _search(self, prompts: Tensor, mask: Tensor | None, told: dict[str, Tensor], plan: SearchPlan) -> Any:
+    def _search(self, prompts: Tensor, mask: Tensor | None, conditioning: Conditioning, ours: SearchOptions) -> Any:
         with torch.inference_mode():
             mask = None if mask is None or mask.all() else mask.to(prompts.device, torch.bool)
-            search = beam_search if plan.beams > 1 else single_search
-            found = search(start_stepping(self, prompts, mask, told), prompts.long().cpu().numpy(), plan)
+            search = beam_search if ours.num_beams > 1 else single_search
+            found = search(
+                self.backend.stepper()(self, prompts, mask, conditioning), prompts.long().cpu().numpy(), ours
+            )
         # The stock beam search takes a padding id of 0 for none.
-        filler = plan.pad_id if plan.pad_id or plan.beams == 1 else plan.end_ids[0]
+        filler = ours.pad_token_id if ours.pad_token_id or ours.num_beams == 1 else ours.eos_token_ids[0]
         sequences = _stacked([one.tokens for one in found], filler).to(prompts.device)
-        return self._as_output(sequences, found, plan) if plan.as_dict else sequences
+        return self._as_output(sequences, found, ours) if ours.return_dict else sequences
 
-    def _as_output(self, sequences: Tensor, found: list[Found], plan: SearchPlan) -> Any:
+    def _as_output(self, sequences: Tensor, found: list[Hypothesis], ours: SearchOptions) -> Any:
         paired = self.config.is_encoder_decoder
-        if plan.beams == 1:
+        if ours.num_beams == 1:
             return (outputs.GenerateEncoderDecoderOutput if paired else outputs.GenerateDecoderOnlyOutput)(sequences)
         return (outputs.GenerateBeamEncoderDecoderOutput if paired else outputs.GenerateBeamDecoderOnlyOutput)(
             sequences=sequences,
             sequences_scores=torch.tensor([one.score for one in found], device=sequences.device),
-            beam_indices=_stacked([one.beams for one in found], -1).to(sequences.device, torch.int32),
+            beam_indices=_stacked([one.beam_indices for one in found], -1).to(sequences.device, torch.int32),
         )
 
 

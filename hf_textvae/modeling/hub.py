@@ -6,17 +6,21 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from huggingface_hub import HfApi
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
 from huggingface_hub.utils import build_hf_headers, get_session, hf_raise_for_status, validate_repo_id
 from transformers import PreTrainedTokenizerFast
 
+from .auto import MODULE
 from .card_files import CARD, CARD_MODEL_ID, checkpoint_file, inherited_card
 from .errors import InputError, PushError
-from .portable import MODULE
+from .processing import Processor
 from .provenance import Provenance, check_tokenizers
+
+if TYPE_CHECKING:
+    from .base import NativeModel
 
 ENCODER_TOKENIZER_FILES = ("encoder_tokenizer/tokenizer.json", "encoder_tokenizer/tokenizer_config.json")
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "processor_config.json", *ENCODER_TOKENIZER_FILES)
@@ -29,7 +33,7 @@ def personal_data_in_words(counts: dict[str, int]) -> str:
     return ", ".join(f"{counts[kind]:,} with {name}" for kind, name in PERSONAL_DATA.items() if counts.get(kind))
 
 
-def leak_risks(model: Any) -> list[str]:
+def leak_risks(model: "NativeModel") -> list[str]:
     """Why this model is not to be made public unasked."""
     model.drop_stale_results()
     provenance, risks = Provenance.of(model.config), []
@@ -42,7 +46,7 @@ def leak_risks(model: Any) -> list[str]:
     return risks
 
 
-def check_push(model: Any, repo_id: str, public: bool, allow_leaks: bool, *git_names: str | None) -> None:
+def check_push(model: "NativeModel", repo_id: str, public: bool, allow_leaks: bool, *git_names: str | None) -> None:
     """All that can be checked without the network."""
     try:
         validate_repo_id(repo_id)
@@ -52,15 +56,17 @@ def check_push(model: Any, repo_id: str, public: bool, allow_leaks: bool, *git_n
         if name is not None and not _GIT_NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot name a branch or a tag. Use letters, digits, dots and hyphens.")
     if public and not allow_leaks and (risks := leak_risks(model)):
-        redacting = "" if model.holds_training_text else "train it again with --redact, "
+        redacting = "" if model.holds_training_text else "train it again with `redact=True`, "
         raise InputError(
             f"This model was not made public, and nothing was sent. {' '.join(risks)} Push it privately, {redacting}"
-            "or if its training text may be read by anyone, pass --allow-leaks (in Python, allow_leaks=True)."
+            "or if its training text may be read by anyone, pass `allow_leaks=True`."
         )
 
 
 @contextmanager
-def staged(model: Any, repo_id: str, tokenizer: Any = None, card: str | bytes | Path | None = None) -> Iterator[Path]:
+def staged(
+    model: "NativeModel", repo_id: str, tokenizer: Processor | None = None, card: str | bytes | Path | None = None
+) -> Iterator[Path]:
     """A temporary folder with exactly what a push sends. `card` is Markdown text or a `Path`."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -71,8 +77,8 @@ def staged(model: Any, repo_id: str, tokenizer: Any = None, card: str | bytes | 
             if source := checkpoint_file(model, file):
                 (folder / file).parent.mkdir(exist_ok=True)
                 shutil.copyfile(source, folder / file)
-        needed = ["tokenizer.json"] + ["processor_config.json"] * getattr(model.config, "reads_images", False)
-        needed += ENCODER_TOKENIZER_FILES * getattr(model.config, "encoder_has_tokenizer", False)
+        needed = ["tokenizer.json"] + ["processor_config.json"] * model.config.reads_images
+        needed += ENCODER_TOKENIZER_FILES * model.config.encoder_has_tokenizer
         if not all((folder / name).exists() for name in needed):
             raise InputError(
                 "This model has no checkpoint to take its tokenizer or processor from. Pass it as `tokenizer=`."
@@ -92,10 +98,10 @@ def staged(model: Any, repo_id: str, tokenizer: Any = None, card: str | bytes | 
 
 
 def push(
-    model: Any,
+    model: "NativeModel",
     repo_id: str,
     *,
-    tokenizer: Any = None,
+    tokenizer: Processor | None = None,
     card: str | bytes | Path | None = None,
     private: bool | None = None,
     revision: str | None = None,
@@ -117,11 +123,11 @@ def push(
             is_private = not public
             api.create_repo(repo_id, private=is_private)
         if not is_private and not public:
-            raise InputError(f"{repo_id} is public. To write to it, pass --public (in Python, private=False).")
+            raise InputError(f"{repo_id} is public. To write to it, pass `private=False`.")
         if is_private and public:
             raise InputError(
                 f"{repo_id} is private, and a push does not change that. Make it public on the Hub, "
-                "or leave out --public."
+                "or leave out `private=False`."
             )
         if tag and tag in [ref.name for ref in api.list_repo_refs(repo_id).tags]:
             raise InputError(f"{repo_id} has the tag {tag!r} already. Choose another.")

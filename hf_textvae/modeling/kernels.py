@@ -28,7 +28,8 @@ class Projection:
         self._transposed = weight.T
         self._packed: Tensor | None = None
         self._packs = (
-            weight.numel() >= PACKED_FROM
+            not torch.compiler.is_compiling()
+            and weight.numel() >= PACKED_FROM
             and weight.is_cpu
             and weight.dtype == torch.float32
             and torch.backends.mkldnn.is_available()

@@ -1,14 +1,15 @@
-"""Attention, and the other pieces that blocks and models are made of."""
+"""The pieces that blocks and models are made of."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import Cache, EncoderDecoderCache
+from transformers import Cache, EncoderDecoderCache, PreTrainedConfig
+from transformers.utils import ModelOutput
 
-from .configuration import JoinedConfig, StackConfig
+from .configuration import StackConfig
 from .errors import InputError
 
 SHORT_KEYS = 64  # up to here, two plain multiplies beat the fused attention kernel on a CPU
@@ -48,17 +49,21 @@ def other_than(input_ids: Tensor, excluded: tuple[int, ...], start_id: int) -> T
     return mask
 
 
-def rotations(positions: Tensor, config: StackConfig) -> Tensor:
+def rotary_frequencies(size: int, config: StackConfig, device: torch.device) -> Tensor:
+    """Radians a position, for each pair of `size` channels."""
+    return config.rotary_base ** (torch.arange(size // 2, device=device) / -(size // 2))
+
+
+def rotary_embedding(positions: Tensor, config: StackConfig) -> Tensor:
     """Rotary positions as unit complex numbers, [batch or 1, length, 1, head_size / 2]."""
-    pairs = config.hidden_size // config.num_attention_heads // 2
-    frequencies = config.rotary_base ** (torch.arange(pairs, device=positions.device) / -pairs)
-    angles = positions[:, :, None, None] * frequencies
+    head_size = config.hidden_size // config.num_attention_heads
+    angles = positions[:, :, None, None] * rotary_frequencies(head_size, config, positions.device)
     return torch.polar(torch.ones_like(angles), angles)
 
 
-def rotate(heads: Tensor, rotation: Tensor) -> Tensor:
+def rotate(heads: Tensor, rotary: Tensor) -> Tensor:
     pairs = torch.view_as_complex(heads.float().unflatten(-1, (-1, 2)))
-    return torch.view_as_real(pairs * rotation).flatten(-2)
+    return torch.view_as_real(pairs * rotary).flatten(-2)
 
 
 def one_of(input_ids: Tensor | None, inputs_embeds: Tensor | None, prefix: str = "") -> Tensor:
@@ -114,7 +119,7 @@ class Trace:
     cross_attentions: list[Tensor] | None = None
 
     @classmethod
-    def asked(cls, config: Any, hidden_states: bool | None, attentions: bool | None) -> Self:
+    def asked(cls, config: PreTrainedConfig, hidden_states: bool | None, attentions: bool | None) -> Self:
         """From the `output_` arguments of `forward`, or failing those from the config."""
         trace = cls()
         if config.output_hidden_states if hidden_states is None else hidden_states:
@@ -127,7 +132,7 @@ class Trace:
         if self.hidden_states is not None:
             self.hidden_states.append(states)
 
-    def take(self, output: Any) -> None:
+    def take(self, output: ModelOutput) -> None:
         """From the output of a stock model that was given `arguments`."""
         for name, parts in (("hidden_states", self.hidden_states), ("attentions", self.attentions)):
             if parts is not None:
@@ -146,17 +151,17 @@ class Trace:
 class Context:
     """What all blocks of one pass share. Masks are true where attention is allowed."""
 
-    rotation: Tensor
+    rotary: Tensor
     mask: Tensor | None = None  # [batch or 1, 1, queries or 1, keys]
     is_causal: bool = False  # stands in for a mask that is exactly the lower triangle
     cache: Cache | None = None
-    memory: Tensor | None = None  # [batch, source length, width]
-    memory_mask: Tensor | None = None
+    encoder_hidden_states: Tensor | None = None  # [batch, source length, width]
+    encoder_mask: Tensor | None = None  # [batch, 1, 1, source length]
     trace: Trace = field(default_factory=Trace)
-    past: int = 0  # positions in the cache before this pass
+    past_length: int = 0  # positions in the cache before this pass
     real: Tensor | None = None  # [batch, length]; false at this pass's padding, and None if it has none
 
-    def remember(self, index: int, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    def update_cache(self, index: int, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         """Add a block's [batch, heads, length, size] to the cache, and return all that it holds for the block."""
         if self.cache is None:
             return keys, values
@@ -169,31 +174,6 @@ class OutputProjection(nn.Linear):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, bias=False)
-
-
-def code_projection(inputs: int, config: JoinedConfig) -> nn.Linear:
-    """A pretrained decoder starts by being told nothing, so that it loses none of what it knows."""
-    if config.decoder_is_native:
-        return nn.Linear(inputs, config.code_size, bias=False)
-    return OutputProjection(inputs, config.code_size)
-
-
-class SelfAttention(nn.Module):
-    def __init__(self, config: StackConfig, index: int) -> None:
-        super().__init__()
-        self.index, self.heads = index, config.num_attention_heads
-        self.query_key = nn.Linear(config.hidden_size, 2 * config.hidden_size, bias=False)
-        self.value = nn.Linear(config.hidden_size, config.hidden_size, bias=False)
-        self.output = OutputProjection(config.hidden_size, config.hidden_size)
-
-    def forward(self, states: Tensor, context: Context) -> Tensor:
-        value = self.value(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)  # [batch, heads, length, size]
-        query_key = rotate(norm(self.query_key(states).unflatten(-1, (2 * self.heads, -1))), context.rotation)
-        query, key = (half.transpose(1, 2) for half in query_key.to(value.dtype).chunk(2, dim=2))
-        key, value = context.remember(self.index, key, value)
-        if context.trace.attentions is not None:
-            context.trace.attentions.append(attention_weights(query, key, context.mask, context.is_causal))
-        return self.output(attend(query, key, value, context.mask, context.is_causal))
 
 
 class CrossAttention(nn.Module):
@@ -209,16 +189,20 @@ class CrossAttention(nn.Module):
         key, value = self._keys_and_values(context)
         query = norm(self.query(states).unflatten(-1, (self.heads, -1))).to(value.dtype).transpose(1, 2)
         if context.trace.cross_attentions is not None:
-            context.trace.cross_attentions.append(attention_weights(query, key, context.memory_mask))
-        return self.output(attend(query, key, value, context.memory_mask))
+            context.trace.cross_attentions.append(attention_weights(query, key, context.encoder_mask))
+        return self.output(attend(query, key, value, context.encoder_mask))
 
     def _keys_and_values(self, context: Context) -> tuple[Tensor, Tensor]:
         cache = context.cache if isinstance(context.cache, EncoderDecoderCache) else None
         if cache is not None and cache.is_updated.get(self.index):
             layer = cache.cross_attention_cache.layers[self.index]
             return layer.keys, layer.values
-        value = self.value(context.memory).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-        key = norm(self.key(context.memory).unflatten(-1, (self.heads, -1))).to(value.dtype).transpose(1, 2)
+        value = self.value(context.encoder_hidden_states).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        key = (
+            norm(self.key(context.encoder_hidden_states).unflatten(-1, (self.heads, -1)))
+            .to(value.dtype)
+            .transpose(1, 2)
+        )
         if cache is not None:
             key, value = cache.cross_attention_cache.update(key, value, self.index)
             cache.is_updated[self.index] = True

@@ -27,10 +27,10 @@ def next_token_targets(labels: Tensor, attention_mask: Tensor | None) -> Tensor:
     return F.pad(targets, (0, 1), value=IGNORED)
 
 
-def text_losses(logits: Tensor, targets: Tensor) -> Tensor:
-    """Cross-entropy in nats per text, [batch]."""
-    losses = F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), ignore_index=IGNORED, reduction="none")
-    return losses.view(targets.shape).sum(1)
+def token_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """Nats for each target, in its shape; zero where it is `IGNORED`."""
+    losses = F.cross_entropy(logits.flatten(0, -2).float(), targets.flatten(), ignore_index=IGNORED, reduction="none")
+    return losses.view(targets.shape)
 
 
 def per_token(total: Tensor, targets: Tensor, num_items_in_batch: Tensor | int | None) -> Tensor:

@@ -1,19 +1,18 @@
 """An interpolated n-gram model behind the interface of the decoder."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import Cache
 
+from .conditioning import UNCONDITIONED, Conditioning
 from .configuration import DEFAULT_MAX_LENGTH, FORMAT_VERSION, VersionedConfig
-from .decoder import NextTokenModel
 from .errors import refuse_arguments
 from .layers import Trace, one_of
+from .text_model import CausalLM
 
 UNSEEN = -1  # in place of a node, or of a token that is padding
-LEAST_PROBABILITY = 1e-30  # of a start or padding token, so that every logit is finite
+MIN_PROBABILITY = 1e-30  # of a start or padding token, so that every logit is finite
 
 
 class NgramConfig(VersionedConfig):
@@ -32,11 +31,6 @@ class NgramConfig(VersionedConfig):
     bos_token_id: int = 0
     eos_token_id: int = 1
     pad_token_id: int = 2
-    training_summary: dict[str, Any] | None = None
-
-    @property
-    def text_limit(self) -> int:
-        return self.max_position_embeddings
 
 
 class NgramTable(nn.Module):
@@ -76,17 +70,17 @@ class NgramTable(nn.Module):
         places = torch.arange(len(owners), device=flat.device) + (last - counts.cumsum(0))[owners]
         cells = owners // max(flat.shape[1], 1) * size + self.keys[places] % size
         probabilities.view(-1).index_add_(0, cells, weights[:, 1:].flatten()[owners] * self.shares[places + 1])
-        return probabilities.clamp(min=LEAST_PROBABILITY).log().view(*contexts.shape[:-1], size)
+        return probabilities.clamp(min=MIN_PROBABILITY).log().view(*contexts.shape[:-1], size)
 
     def losses(self, contexts: Tensor, targets: Tensor) -> Tensor:
         """Nats for each target, without the rest of the vocabulary; zero where a target is negative."""
         nodes, weights = self.child(contexts, targets[..., None]), self._weights(contexts)
         seen = (weights[..., 1:] * self.shares[nodes] * (nodes != UNSEEN)).sum(-1)
         probabilities = seen + weights[..., 0] * self.unigram[targets.clamp(min=0)]
-        return -probabilities.clamp(min=LEAST_PROBABILITY).log() * (targets >= 0)
+        return -probabilities.clamp(min=MIN_PROBABILITY).log() * (targets >= 0)
 
 
-class NgramForCausalLM(NextTokenModel):
+class NgramForCausalLM(CausalLM):
     """Its logits are log-probabilities."""
 
     config: NgramConfig
@@ -104,6 +98,12 @@ class NgramForCausalLM(NextTokenModel):
     def get_output_embeddings(self) -> NgramTable:
         return self.table
 
+    def describe_size(self) -> str:
+        return f"It is a Kneser-Ney model of order {self.config.order} with {self.config.ngrams:,} n-grams"
+
+    def token_losses(self, hidden: Tensor, targets: Tensor) -> Tensor:
+        return self.table.losses(hidden, targets)
+
     def hidden_states(
         self,
         input_ids: Tensor | None,
@@ -112,12 +112,14 @@ class NgramForCausalLM(NextTokenModel):
         cache: Cache | None = None,
         *,
         inputs_embeds: Tensor | None = None,
+        conditioning: Conditioning = UNCONDITIONED,
         trace: Trace | None = None,
     ) -> Tensor:
         """The nodes of the contexts that end at each position, [batch, length, order - 1]."""
         refuse_arguments(self, {"inputs_embeds": inputs_embeds, **(trace.arguments() if trace else {})})
         input_ids = one_of(input_ids, None)
-        length, past = input_ids.shape[1], 0 if cache is None else int(cache.get_seq_length())
+        length = input_ids.shape[1]
+        past = 0 if cache is None else int(cache.get_seq_length())
         tokens = input_ids.long()
         if attention_mask is not None:
             tokens = tokens.masked_fill(attention_mask[:, past : past + length] == 0, UNSEEN)

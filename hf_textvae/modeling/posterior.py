@@ -1,4 +1,4 @@
-"""The distribution of a text's code."""
+"""The distribution of one input's latent."""
 
 import math
 from dataclasses import dataclass

@@ -15,6 +15,8 @@ from transformers import (
     AutoModel,
     AutoModelForCausalLM,
     AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
     PreTrainedTokenizerFast,
 )
 from transformers.utils import logging
@@ -45,7 +47,7 @@ def only_errors_logged() -> Iterator[None]:
 
 
 @contextmanager
-def loading(name: Any, role: str) -> Iterator[None]:
+def loading(name: str | os.PathLike[str], role: str) -> Iterator[None]:
     try:
         with only_errors_logged():  # a classifier's head is left behind on purpose
             yield
@@ -60,7 +62,7 @@ def _way_out(role: str) -> str:
     return "Give {} such as {}, or `{}`.".format(*ROLES[role], FROM_SCRATCH)
 
 
-def role_of(config: Any) -> str | None:
+def role_of(config: PreTrainedConfig) -> str | None:
     if is_image_config(config):
         return "image encoder"
     if config.is_encoder_decoder or not hasattr(config, "max_position_embeddings"):
@@ -70,20 +72,20 @@ def role_of(config: Any) -> str | None:
     return "decoder" if type(config) in MODEL_FOR_CAUSAL_LM_MAPPING else None
 
 
-def part_config(name: Any, *roles: str, **hub: Any) -> Any:
+def part_config(name: str | os.PathLike[str], *roles: str, **hub: Any) -> PreTrainedConfig:
     """Fetches only the config, so a wrong choice is refused before its weights are downloaded."""
     with loading(name, roles[0]):
         config = AutoConfig.from_pretrained(os.path.expanduser(name), trust_remote_code=False, **hub)
     if isinstance(config, VersionedConfig):
         raise InputError(
-            f"{name} is a model of this package, not {ROLES[roles[0]][0]}. To train it further, use --init."
+            f"{name} is a model of this package, not {ROLES[roles[0]][0]}. To train it further, give it as `init`."
         )
     if role_of(config) not in roles:
         raise InputError(f"{name} is a {config.model_type} model, not {ROLES[roles[0]][0]}. {_way_out(roles[0])}")
     return config
 
 
-def load_part(name: Any, *roles: str, **hub: Any) -> Any:
+def load_part(name: str | os.PathLike[str], *roles: str, **hub: Any) -> PreTrainedModel:
     """In float32 and from safetensors, with no code of the checkpoint's own."""
     role = role_of(part_config(name, *roles, **hub)) or ""
     with loading(name, role):
@@ -103,7 +105,7 @@ def load_part(name: Any, *roles: str, **hub: Any) -> Any:
     return model
 
 
-def _special_ids(name: Any, config: Any, hub: dict[str, Any]) -> dict[str, int]:
+def _special_ids(name: str | os.PathLike[str], config: PreTrainedConfig, hub: dict[str, Any]) -> dict[str, int]:
     """A checkpoint's config and tokenizer do not always agree, and it is the tokenizer that makes the examples."""
     kinds = ("bos_token_id", "eos_token_id", "pad_token_id")
     try:
@@ -114,7 +116,9 @@ def _special_ids(name: Any, config: Any, hub: dict[str, Any]) -> dict[str, int]:
     return {kind: own if isinstance(own := getattr(holder, kind, None), int) else end for kind in kinds}
 
 
-def _stock_tokenizer(name: Any, role: str, needed: str, hub: dict[str, Any]) -> Any:
+def _stock_tokenizer(
+    name: str | os.PathLike[str], role: str, needed: str, hub: dict[str, Any]
+) -> PreTrainedTokenizerFast:
     with loading(name, role):
         stock = AutoTokenizer.from_pretrained(os.path.expanduser(name), trust_remote_code=False, **hub)
     # A folder without tokenizer files gives one that knows only its special tokens.
@@ -127,7 +131,7 @@ def _stock_tokenizer(name: Any, role: str, needed: str, hub: dict[str, Any]) -> 
     return stock
 
 
-def _wrapped(stock: Any, **options: Any) -> PreTrainedTokenizerFast:
+def _wrapped(stock: PreTrainedTokenizerFast, **options: Any) -> PreTrainedTokenizerFast:
     """In the plain class, since a model's own tokenizer class would rebuild our changes away on loading."""
     stock.backend_tokenizer.no_truncation()
     stock.backend_tokenizer.no_padding()
@@ -140,7 +144,7 @@ def _wrapped(stock: Any, **options: Any) -> PreTrainedTokenizerFast:
     )
 
 
-def decoder_tokenizer(name: Any, **hub: Any) -> PreTrainedTokenizerFast:
+def decoder_tokenizer(name: str | os.PathLike[str], **hub: Any) -> PreTrainedTokenizerFast:
     """A decoder's own, made like a native one: it adds a start token and no end token, and pads on the left."""
     stock = _stock_tokenizer(name, "decoder", "eos_token", hub)
     start = stock.bos_token or stock.eos_token
@@ -152,7 +156,7 @@ def decoder_tokenizer(name: Any, **hub: Any) -> PreTrainedTokenizerFast:
     return _wrapped(stock, bos_token=start, eos_token=stock.eos_token, pad_token=pad, padding_side="left")
 
 
-def encoder_tokenizer(name: Any, **hub: Any) -> PreTrainedTokenizerFast:
+def encoder_tokenizer(name: str | os.PathLike[str], **hub: Any) -> PreTrainedTokenizerFast:
     """A text encoder's own, padding on the right."""
     stock = _stock_tokenizer(name, "text encoder", "pad_token", hub)
     return _wrapped(stock, pad_token=stock.pad_token, padding_side="right")

@@ -1,4 +1,6 @@
-"""A Gaussian mixture fitted to the training codes. It serves sampling; KL is always taken from N(0, I)."""
+"""Priors that are fitted to the training texts' latents. They serve sampling; KL is always taken from N(0, I)."""
+
+from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor, nn
@@ -7,8 +9,29 @@ from transformers import initialization as init
 from .posterior import Posterior, standard_log_prob
 
 
-class FittedPrior(nn.Module):
+class Prior(nn.Module, ABC):
     """Equal to N(0, I) until it is fitted."""
+
+    @abstractmethod
+    def sample(self, count: int, spread: float = 1.0, generator: torch.Generator | None = None) -> Tensor: ...
+
+    @abstractmethod
+    def log_prob(self, latents: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def fit(self, posterior: Posterior, generator: torch.Generator) -> None: ...
+
+    @abstractmethod
+    def reset(self) -> None:
+        """To N(0, I), in what has not been loaded."""
+
+    @abstractmethod
+    def forget(self) -> None:
+        """To N(0, I), whatever has been loaded."""
+
+
+class MixturePrior(Prior):
+    """Of Gaussians with full covariances."""
 
     log_weights: Tensor  # [components]
     means: Tensor  # [components, latent]
@@ -26,7 +49,6 @@ class FittedPrior(nn.Module):
         init.copy_(self.scales, torch.eye(self.means.shape[1]).expand_as(self.scales))
 
     def forget(self) -> None:
-        """Back to N(0, I). `reset` is for loading, and leaves what was loaded alone."""
         self.log_weights.zero_()
         self.means.zero_()
         self.scales.copy_(torch.eye(self.means.shape[1]))
@@ -61,17 +83,17 @@ class FittedPrior(nn.Module):
         return torch.cat(densities) - log_volumes + log_weights.log_softmax(0)
 
     @torch.no_grad()
-    def fit(self, codes: Posterior, generator: torch.Generator, rounds: int = 12) -> None:
-        """Expectation-maximisation. Each code counts as its whole posterior, so no component can shrink to a point."""
-        fitted = FittedPrior(*self.means.shape)  # on the CPU, and apart, so that a failure leaves this one whole
-        fitted._fit(codes.mean.float().cpu(), codes.logvar.float().cpu().exp(), generator, rounds)
+    def fit(self, posterior: Posterior, generator: torch.Generator, rounds: int = 12) -> None:
+        """Expectation-maximisation. Each text counts as its whole posterior, so no component can shrink to a point."""
+        fitted = MixturePrior(*self.means.shape)  # on the CPU, and apart, so that a failure leaves this one whole
+        fitted._fit(posterior.mean.float().cpu(), posterior.logvar.float().cpu().exp(), generator, rounds)
         self.load_state_dict(fitted.state_dict())
 
     def _fit(self, means: Tensor, variances: Tensor, generator: torch.Generator, rounds: int) -> None:
         components, latent_size = self.means.shape
         seeds = means[torch.randperm(len(means), generator=generator).repeat(components)[:components]]
         owners = torch.cdist(means, seeds).argmin(1)
-        # A component with few codes borrows the spread of them all, as if it had this many more.
+        # A component with few texts borrows the spread of them all, as if it had this many more.
         borrowed = 0.25 * latent_size
         spread = torch.diag(means.var(0, correction=0) + variances.mean(0))
         for _ in range(rounds):

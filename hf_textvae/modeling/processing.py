@@ -1,17 +1,20 @@
 """Processors, for the models that read more than the decoder's tokens."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import BatchFeature, ProcessorMixin
+from transformers import BatchFeature, PreTrainedTokenizerFast, ProcessorMixin
 
+from .auto import MODULE
 from .errors import InputError
 from .losses import IGNORED
 from .pictures import open_picture
-from .portable import MODULE
 from .tokenization import CaptionerTokenizer, target_tokens
+
+Processor: TypeAlias = PreTrainedTokenizerFast | ProcessorMixin  # the tokenizer, if a model reads nothing else
 
 LENGTH_OPTIONS = ("truncation", "max_length", "max_target_length")
 
@@ -40,10 +43,10 @@ class _SequenceToSequenceProcessor(_PortableProcessor):
 class CaptionerProcessor(_SequenceToSequenceProcessor):
     """For a captioner of images. Training and inference both prepare pixels here."""
 
-    def __init__(self, image_processor: Any, tokenizer: Any, **kwargs: Any) -> None:
+    def __init__(self, image_processor: Any, tokenizer: PreTrainedTokenizerFast, **kwargs: Any) -> None:
         super().__init__(image_processor, tokenizer, **kwargs)
 
-    def pixel_values(self, images: list[Any]) -> Tensor:
+    def pixel_values(self, images: Sequence[Any]) -> Tensor:
         side = self.image_processor.size["height"]
         # One at a time, so that only one full-size photograph is ever in memory.
         return torch.cat(
@@ -83,7 +86,7 @@ class CaptionerProcessor(_SequenceToSequenceProcessor):
 class TextCaptionerProcessor(_SequenceToSequenceProcessor):
     """For a captioner of text: a translator or summariser."""
 
-    def __init__(self, tokenizer: Any, **kwargs: Any) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerFast, **kwargs: Any) -> None:
         super().__init__(CaptionerTokenizer.like(tokenizer), **kwargs)
 
     def __call__(
@@ -114,7 +117,9 @@ class TextCaptionerProcessor(_SequenceToSequenceProcessor):
 class TwoTokenizerCaptionerProcessor(TextCaptionerProcessor):
     """For a captioner whose text encoder is pretrained."""
 
-    def __init__(self, tokenizer: Any, encoder_tokenizer: Any, **kwargs: Any) -> None:
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerFast, encoder_tokenizer: PreTrainedTokenizerFast, **kwargs: Any
+    ) -> None:
         ProcessorMixin.__init__(
             self, CaptionerTokenizer.like(tokenizer, encoder_tokenizer), encoder_tokenizer, **kwargs
         )
@@ -129,7 +134,9 @@ class TextVAEProcessor(_PortableProcessor):
     def pad_token_id(self) -> int:
         return int(self.tokenizer.pad_token_id)
 
-    def __init__(self, tokenizer: Any, encoder_tokenizer: Any, **kwargs: Any) -> None:
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerFast, encoder_tokenizer: PreTrainedTokenizerFast, **kwargs: Any
+    ) -> None:
         super().__init__(tokenizer, encoder_tokenizer, **kwargs)
 
     def __call__(self, text: str | list[str], return_tensors: str = "pt", padding: bool = True) -> BatchFeature:
@@ -138,12 +145,12 @@ class TextVAEProcessor(_PortableProcessor):
         return BatchFeature(fields | {f"encoder_{name}": own[name] for name in own}, tensor_type=return_tensors)
 
 
-def tokenizer_of(processor: Any) -> Any:
+def tokenizer_of(processor: Processor) -> PreTrainedTokenizerFast:
     """The decoder's. A model with nothing else to prepare has its tokenizer for a processor."""
     return getattr(processor, "tokenizer", processor)
 
 
-def source_tokenizer_of(processor: Any) -> Any:
+def source_tokenizer_of(processor: Processor) -> PreTrainedTokenizerFast:
     """The text encoder's."""
     return processor.encoder_tokenizer if hasattr(processor, "encoder_tokenizer") else tokenizer_of(processor)
 

@@ -11,8 +11,12 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedTokenizerFast
 
+from .configuration import VersionedConfig
 from .errors import InputError
+from .processing import Processor
+from .summary import TrainingSummary
 
 SAMPLED_WEIGHTS = 1024  # of each tensor; training moves them all, and a sample is quick enough to check on every use
 TRAINING_HASHES = "training_hashes.npy"  # in the folder `run`
@@ -33,12 +37,12 @@ class Provenance:
     hashes_lack_marks: bool = False  # some were made without vowel signs and accents
 
     @classmethod
-    def of(cls, config: Any) -> Self:
+    def of(cls, config: VersionedConfig) -> Self:
         return cls(**config.provenance or {})
 
     @classmethod
     @contextmanager
-    def editing(cls, config: Any) -> Iterator[Self]:
+    def editing(cls, config: VersionedConfig) -> Iterator[Self]:
         provenance = cls.of(config)
         yield provenance
         config.provenance = asdict(provenance)
@@ -66,43 +70,42 @@ def results_name(config: dict[str, Any]) -> str:
     return (config.get("provenance") or {}).get("results") or short_digest(json.dumps(figures, sort_keys=True).encode())
 
 
-def has_same_results(config: Any, config_file: str | Path | None) -> bool:
+def has_same_results(config: VersionedConfig, config_file: str | Path | None) -> bool:
     try:
         return results_name(json.loads(Path(config_file or "").read_bytes())) == Provenance.of(config).results
     except (OSError, ValueError, AttributeError):
         return False
 
 
-def provenance_of_old_checkpoint(config: Any, folder: Path | None) -> Provenance:
+def provenance_of_old_checkpoint(config: VersionedConfig, folder: Path | None) -> Provenance:
     """For one that was saved without any. Its files are taken to belong together."""
     provenance = Provenance(results=results_name(config.to_dict()))
-    summary = getattr(config, "training_summary", None) or {}
     hashes = folder and folder / "run" / TRAINING_HASHES
     if hashes and hashes.is_file() and not config.is_encoder_decoder:  # a captioner's were not of its sources
         provenance.training_hashes = short_digest(hashes.read_bytes())
-        provenance.hashes_are_complete = not summary.get("init")
+        provenance.hashes_are_complete = not TrainingSummary.of(config).init
         provenance.hashes_lack_marks = True
     return provenance
 
 
-def _tokenizers(processor: Any) -> dict[str, Any]:
+def _tokenizers(processor: Processor) -> dict[str, Any]:
     found = {"tokenizer": getattr(processor, "tokenizer", processor)}
     if hasattr(processor, "encoder_tokenizer"):
         found["encoder_tokenizer"] = processor.encoder_tokenizer
     return found
 
 
-def vocabulary_digest(tokenizer: Any, size: int | None = None) -> str:
+def vocabulary_digest(tokenizer: PreTrainedTokenizerFast, size: int | None = None) -> str:
     """Of its first `size` tokens, so that it still holds when tokens are added."""
     tokens = [token for token, _ in sorted(tokenizer.get_vocab().items(), key=lambda item: item[1])]
     return short_digest("\n".join(tokens[:size]).encode())[:12]
 
 
-def vocabularies_of(processor: Any) -> dict[str, tuple[int, str]]:
+def vocabularies_of(processor: Processor) -> dict[str, tuple[int, str]]:
     return {name: (len(tokenizer), vocabulary_digest(tokenizer)) for name, tokenizer in _tokenizers(processor).items()}
 
 
-def check_tokenizers(config: Any, processor: Any, where: str) -> None:
+def check_tokenizers(config: VersionedConfig, processor: Processor, where: str) -> None:
     known = Provenance.of(config).vocabularies or _vocabulary_in_protocol(config)
     for name, tokenizer in _tokenizers(processor).items():
         part = config.encoder if name == "encoder_tokenizer" else config.get_text_config(decoder=True)
@@ -118,8 +121,8 @@ def check_tokenizers(config: Any, processor: Any, where: str) -> None:
             )
 
 
-def _vocabulary_in_protocol(config: Any) -> dict[str, tuple[int, str]]:
+def _vocabulary_in_protocol(config: VersionedConfig) -> dict[str, tuple[int, str]]:
     """All that a checkpoint without provenance says of its tokenizer."""
-    protocol = (config.training_summary or {}).get("held_out", {}).get("protocol", "")
+    protocol = (TrainingSummary.of(config).held_out or {}).get("protocol", "")
     found = re.search(r"(\d+) tokens, sha256 (\w+)", protocol)
     return {"tokenizer": (int(found[1]), found[2])} if found else {}

@@ -6,8 +6,8 @@ from typing import Any, Self
 from tokenizers import Tokenizer, decoders
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
+from .auto import MODULE
 from .losses import IGNORED
-from .portable import MODULE
 
 BROKEN_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 SOURCE_FOLDER = "encoder_tokenizer"
@@ -19,10 +19,12 @@ def drop_broken_characters(backend: Tokenizer) -> None:
         backend.decoder = decoders.Sequence([backend.decoder, decoders.Replace(BROKEN_CHARACTER, "")])
 
 
-def target_tokens(tokenizer: Any, texts: Any, most: int | None = None) -> list[list[int]]:
-    """What a captioner is to write: no start token, and an end token. `most` counts that too."""
+def target_tokens(
+    tokenizer: PreTrainedTokenizerFast, texts: list[str], max_length: int | None = None
+) -> list[list[int]]:
+    """What a captioner is to write: no start token, and an end token. `max_length` counts that too."""
     tokens = PreTrainedTokenizerFast.__call__(tokenizer, texts, add_special_tokens=False)["input_ids"]
-    return [[*row[: most and most - 1], tokenizer.eos_token_id] for row in tokens]
+    return [[*row[: max_length and max_length - 1], tokenizer.eos_token_id] for row in tokens]
 
 
 class CaptionerTokenizer(PreTrainedTokenizerFast):
@@ -32,7 +34,7 @@ class CaptionerTokenizer(PreTrainedTokenizerFast):
     source_tokenizer: Any = None  # a pretrained encoder's own, which then reads `text`
 
     @classmethod
-    def like(cls, tokenizer: Any, source_tokenizer: Any = None) -> Self:
+    def like(cls, tokenizer: PreTrainedTokenizerFast, source_tokenizer: PreTrainedTokenizerFast | None = None) -> Self:
         if not isinstance(tokenizer, cls):
             kept = ("model_max_length", "model_input_names", "split_special_tokens", "clean_up_tokenization_spaces")
             tokenizer = cls(
@@ -68,11 +70,11 @@ class CaptionerTokenizer(PreTrainedTokenizerFast):
     def __call__(
         self, text: Any = None, text_pair: Any = None, text_target: Any = None, **options: Any
     ) -> BatchEncoding:
-        most_in_target = options.pop("max_target_length", None) or options.get("max_length")
+        max_target_length = options.pop("max_target_length", None) or options.get("max_length")
         read = self.source_tokenizer or super().__call__
         if text_target is None:
             return read(text, text_pair, **options)
-        targets = self._targets(text_target, options | {"max_length": most_in_target}, as_labels=text is not None)
+        targets = self._targets(text_target, options | {"max_length": max_target_length}, as_labels=text is not None)
         if text is None:
             return targets
         sources = read(text, text_pair, **options)
@@ -80,14 +82,18 @@ class CaptionerTokenizer(PreTrainedTokenizerFast):
         return sources
 
     def _targets(self, texts: str | list[str], options: dict[str, Any], as_labels: bool) -> BatchEncoding:
-        is_one, most, padding = isinstance(texts, str), options["max_length"], options.get("padding", False)
+        is_one, max_length, padding = isinstance(texts, str), options["max_length"], options.get("padding", False)
         truncation = options.get("truncation")
-        cuts = truncation not in (False, "do_not_truncate") if truncation is not None else bool(most and not padding)
-        rows = target_tokens(self, [texts] if is_one else texts, (most or self.model_max_length) if cuts else None)
+        cuts = (
+            truncation not in (False, "do_not_truncate") if truncation is not None else bool(max_length and not padding)
+        )
+        rows = target_tokens(
+            self, [texts] if isinstance(texts, str) else texts, (max_length or self.model_max_length) if cuts else None
+        )
         shape = {"padding": padding, "pad_to_multiple_of": options.get("pad_to_multiple_of"), "padding_side": "right"}
         padded = dict(
             super().pad(
-                {"input_ids": rows}, max_length=most if padding == "max_length" else None, verbose=False, **shape
+                {"input_ids": rows}, max_length=max_length if padding == "max_length" else None, verbose=False, **shape
             )
         )
         if as_labels:

@@ -1,23 +1,25 @@
 """The text VAE."""
 
 import copy
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import Cache, GenerationConfig
+from transformers import Cache, GenerationConfig, PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
 
+from .composite import EncoderDecoderBase
+from .conditioning import Conditioning
 from .configuration import TextVAEConfig
 from .errors import InputError
-from .joined import JoinedModel
-from .layers import Trace, all_given, code_projection, masked_mean, norm, one_of, other_than
-from .losses import TeacherForced, next_token_targets, per_token, text_losses
+from .latent import Bottleneck, Standardiser, VectorBottleneck
+from .layers import Trace, all_given, one_of, other_than
+from .losses import TeacherForced, next_token_targets, per_token, token_cross_entropy
 from .posterior import Posterior
-from .prior import FittedPrior
-from .standardiser import Standardiser
+from .prior import Prior
 
 
 @dataclass
@@ -50,28 +52,43 @@ class TextVAECausalLMOutput(ModelOutput):
     attentions: tuple[Tensor, ...] | None = None
 
 
-class TextVAEModel(JoinedModel):
-    """A decoder that is told a noisy code of its own text. Its first output without labels is the posterior mean."""
+class TextVAEModel(EncoderDecoderBase):
+    """A decoder conditioned on a noisy latent of its own text. Without labels, output 0 is the posterior mean."""
 
     config: TextVAEConfig
+    task = "vae"
+    description = "a text VAE"
+    pools_text = True
     mean_comes_first = True
+    # The bottleneck's
+    standardise: Standardiser | None
+    to_posterior: nn.Linear
+    to_code: nn.Linear
+    prior: Prior
 
-    def __init__(self, config: TextVAEConfig, encoder: Any = None, decoder: Any = None) -> None:
+    def __init__(
+        self, config: TextVAEConfig, encoder: PreTrainedModel | None = None, decoder: PreTrainedModel | None = None
+    ) -> None:
         super().__init__(config, encoder, decoder)
-        channels = config.encoder.hidden_size * (2 if config.encoder_has_tokenizer else 1)
-        self.standardise = Standardiser(channels) if config.encoder_has_tokenizer else None
-        self.to_posterior = nn.Linear(channels, 2 * config.latent_size)
-        self.to_code = code_projection(config.latent_size, config)
+        self.bottleneck.build()
         self.no_code = nn.Parameter(torch.empty(config.code_size))
-        self.prior = FittedPrior(config.prior_components, config.latent_size)
         self.loss_type = "ForCausalLM"  # tells Trainer that labels are shifted, when it counts them
         self.post_init()
+
+    @property
+    def bottleneck(self) -> Bottleneck:
+        return VectorBottleneck(self)
+
+    @property
+    def max_length(self) -> int:
+        """A native encoder reads the decoder's own tokens."""
+        return min(super().max_length, sys.maxsize if self.config.encoder_has_tokenizer else self.max_source_length)
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, TextVAEModel):
-            init.normal_(module.no_code, std=0.3 * self.config.decoder_is_native)
-        elif isinstance(module, FittedPrior | Standardiser):
+            init.normal_(module.no_code, std=self.backend.no_code_std)
+        elif isinstance(module, Prior | Standardiser):
             module.reset()
         else:
             super()._init_weights(module)
@@ -92,12 +109,9 @@ class TextVAEModel(JoinedModel):
         if features is None:
             own = (encoder_input_ids, encoder_attention_mask)
             features = self.text_features(*own if self.config.encoder_has_tokenizer else (input_ids, attention_mask))
-        if self.standardise is not None:
-            features = self.standardise(features)
-        return Posterior.from_moments(self.to_posterior(features))
+        return self.bottleneck.posterior(features)
 
     def text_features(self, input_ids: Tensor | None, attention_mask: Tensor | None = None) -> Tensor:
-        """The encoder's states, pooled to [batch, channels]."""
         if input_ids is None:
             raise InputError(
                 "This model's encoder has a tokenizer of its own, and reads `encoder_input_ids`. Use `TextVAE.embed`, "
@@ -107,61 +121,31 @@ class TextVAEModel(JoinedModel):
             )
         mask = self.readable(input_ids, attention_mask)
         if self.training and self.config.input_noise:
-            heard = torch.rand(mask.shape, device=mask.device) >= self.config.input_noise
-            mask = mask & (heard | (mask.cumsum(1) == 1))
-        if self.config.encoder_has_tokenizer:
-            # The last states say what a text means, and have lost much of its wording. The first hold that.
-            states = self.read_text(input_ids, mask, output_hidden_states=True).hidden_states
-            return torch.cat([norm(masked_mean(states[layer], mask)) for layer in (0, -1)], dim=1)
-        pooled = masked_mean(self.read_text(input_ids, mask).last_hidden_state, mask)
-        # Scaled by the root of the length, so that a long text's code is no fainter than a short one's.
-        return pooled * (mask.sum(1, keepdim=True).sqrt() / 2).to(pooled)
+            kept = torch.rand(mask.shape, device=mask.device) >= self.config.input_noise
+            mask = mask & (kept | (mask.cumsum(1) == 1))
+        return self.bottleneck.pool(input_ids, mask)
 
-    def as_latents(self, latents: Any) -> Tensor:
-        """One latent or a batch of them, as a checked [rows, latent] tensor on the model's device."""
-        size = self.config.latent_size
-        wanted = f"This model takes latents of {size} numbers, shaped [{size}] or [rows, {size}]"
-        try:
-            tensor = torch.as_tensor(latents).to(self.no_code)
-        except (TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f"{wanted}; got a {type(latents).__name__} that is not such an array.") from error
-        if tensor.ndim not in (1, 2) or tensor.shape[-1] != size:
-            raise InputError(f"{wanted}; got shape {list(tensor.shape)}. Take them from the same model's `embed`.")
-        if not tensor.isfinite().all():
-            raise InputError(f"{wanted}; these hold NaN or infinity.")
-        return tensor.reshape(-1, size)
+    def condition(self, latents: Tensor | None = None, **source: Any) -> Conditioning:
+        """On those latents, or on no code."""
+        return Conditioning(self.no_code[None] if latents is None else self.bottleneck.code(latents))
 
     def _own_code(
-        self, input_ids: Tensor, attention_mask: Tensor | None, **source: Any
+        self, inputs: Tensor, attention_mask: Tensor | None, **source: Any
     ) -> tuple[Tensor, Posterior, Tensor]:
-        """Each text's sampled code, its posterior, and whether it kept that code."""
-        posterior = self.encode(input_ids, attention_mask, **source)
+        """The code of a draw from each text's posterior, that posterior, and whether the text kept its code."""
+        posterior = self.encode(inputs, attention_mask, **source)
         latents = posterior.sample()
         has_code = torch.ones(len(latents), dtype=torch.bool, device=latents.device)
         if self.training:
             draws = torch.rand(2, len(latents), device=latents.device)
             has_code = draws[0] >= self.config.no_code_share
-            # Reconstruction and editing decode the mean, which a decoder that only ever met noisy codes reads poorly.
+            # Reconstruction and editing decode the mean, which a decoder that only ever met noisy draws reads poorly.
             latents = torch.where(draws[1, :, None] < self.config.mean_code_share, posterior.mean, latents)
-        code = self.to_code(latents.to(self.no_code.dtype))
-        return torch.where(has_code[:, None], code, self.no_code), posterior, has_code
+        return torch.where(has_code[:, None], self.bottleneck.code(latents), self.no_code), posterior, has_code
 
-    def _not_an_end(self, labels: Tensor) -> Tensor:
-        return other_than(labels, (self.config.decoder.eos_token_id,), self.config.decoder.bos_token_id)
-
-    def teacher_force(self, input_ids: Tensor, latents: Tensor | None = None, **source: Any) -> TeacherForced:
-        """Read right-padded texts up to the head, each with a draw of its own code unless `latents` are given."""
-        if latents is not None:
-            return TeacherForced(self.hidden_states(input_ids, code=self.to_code(latents)))
+    def teacher_force(self, input_ids: Tensor, /, **source: Any) -> TeacherForced:
         code, posterior, has_code = self._own_code(input_ids, None, **source)
-        return TeacherForced(self.hidden_states(input_ids, code=code), posterior, has_code)
-
-    def kl_penalty(self, posterior: Posterior, has_code: Tensor) -> Tensor:
-        """The KL term of the loss, summed over texts: weighted and floored in training, exact otherwise."""
-        per_dimension = (posterior.kl_per_dimension() * has_code[:, None]).sum(0)
-        if not self.training:
-            return per_dimension.sum()
-        return self.config.kl_weight * per_dimension.clamp(min=self.config.free_bits * has_code.sum()).sum()
+        return TeacherForced(self.hidden_states(input_ids, conditioning=Conditioning(code)), posterior, has_code)
 
     @can_return_tuple
     def forward(
@@ -191,21 +175,28 @@ class TextVAEModel(JoinedModel):
         cache = self.cache_for(cache, use_cache, unknown)
         inputs, read_mask = one_of(input_ids, inputs_embeds), attention_mask
         if inputs_embeds is not None and labels is not None:  # only they show the end tokens, which are not encoded
-            read_mask = all_given(inputs, attention_mask) & self._not_an_end(labels)
+            end, start = self.config.decoder.eos_token_id, self.config.decoder.bos_token_id
+            read_mask = all_given(inputs, attention_mask) & other_than(labels, (end,), start)
         posterior, penalty = None, None
         source = {"encoder_input_ids": encoder_input_ids, "encoder_attention_mask": encoder_attention_mask}
         if latents is not None:
-            code = self.to_code(_match_rows(self.as_latents(latents), len(inputs)))
+            code = self.bottleneck.code(_match_rows(self.bottleneck.checked(latents), len(inputs)))
         elif code is None and labels is not None:
             code, posterior, has_code = self._own_code(inputs, read_mask, **source)
-            penalty = self.kl_penalty(posterior, has_code)
+            penalty = self.bottleneck.kl_penalty(posterior, has_code, self.config.kl_weight)
         elif code is None:
             code = self.no_code[None]
             if self.mean_comes_first and (cache is None or cache.get_seq_length() == 0):
                 posterior = self.encode(inputs, read_mask, **source)
         trace = Trace.asked(self.config, output_hidden_states, output_attentions)
         hidden = self.hidden_states(
-            input_ids, attention_mask, position_ids, cache, code=code, inputs_embeds=inputs_embeds, trace=trace
+            input_ids,
+            attention_mask,
+            position_ids,
+            cache,
+            conditioning=Conditioning(code),
+            inputs_embeds=inputs_embeds,
+            trace=trace,
         )
 
         fields: dict[str, Any] = {"logits": self.logits(hidden, logits_to_keep), "cache": cache, **trace.outputs()}
@@ -213,7 +204,7 @@ class TextVAEModel(JoinedModel):
             fields |= {"mean": posterior.mean, "logvar": posterior.logvar, "kl": posterior.kl()}
         if labels is not None:
             targets = next_token_targets(labels, attention_mask)
-            losses = text_losses(fields["logits"], targets)
+            losses = token_cross_entropy(fields["logits"], targets).sum(1)
             total = losses.sum() if penalty is None else losses.sum() + penalty
             fields |= {"reconstruction_loss": losses, "loss": per_token(total, targets, num_items_in_batch)}
         return TextVAEOutput(**fields) if self.mean_comes_first else TextVAECausalLMOutput(**fields)
@@ -236,7 +227,7 @@ class TextVAEModel(JoinedModel):
         for name in ("encoder_input_ids", "encoder_attention_mask"):  # from a processor; a prompt is not encoded
             kwargs.pop(name, None)
         if (embeds := kwargs.get("inputs_embeds")) is not None:  # a prompt, though never an empty one
-            code = self.no_code[None] if latents is None else self.to_code(self.as_latents(latents))
+            code = self.no_code[None] if latents is None else self.bottleneck.code(self.bottleneck.checked(latents))
             return super().generate(
                 input_ids,
                 generation_config,
@@ -258,9 +249,9 @@ class TextVAEModel(JoinedModel):
 
         prompts = torch.arange(len(input_ids), device=input_ids.device)
         if latents is not None:
-            latents = self.as_latents(latents)
+            latents = self.bottleneck.checked(latents)
             rows = prompts.expand(len(latents)) if len(prompts) == 1 else prompts
-            return run(rows, self.to_code(_match_rows(latents, len(rows))))
+            return run(rows, self.bottleneck.code(_match_rows(latents, len(rows))))
 
         def option(name: str) -> int:
             given = kwargs.get(name) or getattr(generation_config, name, None)
@@ -275,7 +266,7 @@ class TextVAEModel(JoinedModel):
         if empty.any():
             self.drop_stale_results()
             drawn = self.prior.sample(int(empty[rows].sum()), self.config.prior_spread, kwargs.get("generator"))
-            code[empty[rows]] = self.to_code(drawn)
+            code[empty[rows]] = self.bottleneck.code(drawn)
         if not n_best.any():
             if generation_config is None or "num_return_sequences" in kwargs:
                 kwargs["num_return_sequences"] = 1

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..data.arrays import Arrays
 from ..data.holdout import sample_rows
+from ..data.readers.arrays import Arrays
 from ..evaluation.arrays import apply, reconstructions, with_noise
+from ..modeling.autoencoder import ArrayAutoencoder
 from . import charts
 from .figures import array_rows
 from .report import render
@@ -17,8 +18,10 @@ from .report import render
 SHOWN_PICTURES = 20
 
 
-def render_array_report(model: Any, arrays: Arrays, figures: dict[str, Any], history: list[dict[str, Any]]) -> str:
-    rows = sample_rows(len(arrays), charts.MOST_POINTS)
+def render_array_report(
+    model: ArrayAutoencoder, arrays: Arrays, figures: dict[str, Any], history: list[dict[str, Any]]
+) -> str:
+    rows = sample_rows(len(arrays), charts.MAX_POINTS)
     shown = arrays.select(rows)
     labels: list[str | None] = [None] * len(rows) if shown.labels is None else list(map(str, shown.labels.tolist()))
     names = [f"row {row}" for row in rows]
@@ -37,7 +40,7 @@ def render_array_report(model: Any, arrays: Arrays, figures: dict[str, Any], his
     )
 
 
-def _strips(model: Any, values: np.ndarray) -> dict[str, str]:
+def _strips(model: ArrayAutoencoder, values: np.ndarray) -> dict[str, str]:
     """Pictures side by side as PNG, if the rows are pictures: [height, width], with a last axis of 1 or 3 or none."""
     if values.ndim < 3 or values.shape[3:] not in ((), (1,), (3,)):
         return {}

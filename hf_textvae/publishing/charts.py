@@ -9,8 +9,8 @@ import numpy as np
 WIDTH, HEIGHT = 440, 230
 LEFT, RIGHT, TOP, BOTTOM = 46, 16, 10, 36
 MAP_WIDTH, MAP_HEIGHT = 900, 480
-MOST_POINTS = 2000
-MOST_COLOURS = 10
+MAX_POINTS = 2000
+MAX_COLOURS = 10
 LOSSES = {"training_loss_per_token": "training", "held_out_loss_per_token": "held-out"}
 
 
@@ -74,11 +74,11 @@ def latent_map(
     means: np.ndarray, texts: list[str], labels: list[str | None], height: int = MAP_HEIGHT
 ) -> dict[str, Any]:
     """Codes on two axes: those that part the labels best if there are labels, then the principal ones."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(means))[:MOST_POINTS])
+    rows = np.sort(np.random.default_rng(0).permutation(len(means))[:MAX_POINTS])
     centred = np.pad(means[rows] - means[rows].mean(0), ((0, 0), (0, max(2 - means.shape[1], 0))))
     names = np.array([labels[row] or "" for row in rows])
     values, counts = np.unique(names[names != ""], return_counts=True)
-    shown = sorted(values[np.argsort(-counts)][:MOST_COLOURS].tolist())
+    shown = sorted(values[np.argsort(-counts)][:MAX_COLOURS].tolist())
     axes = np.zeros((0, centred.shape[1]))
     if len(shown) > 1 and means.shape[1] > 2:
         centres = np.array([centred[names == name].mean(0) for name in shown])

@@ -70,7 +70,7 @@ def figure_rows(figures: dict[str, Any]) -> list[tuple[str, str]]:
             text += f" (the estimator stops at {figures['mutual_information_ceiling']:.2f})"
         if key == "probe_accuracy":
             text += f" (commonest label {figures['probe_majority']:.1%})"
-        rows.append((label + (" (upper bound)" if key in BOUNDS and figures["task"] == "vae" else ""), text.strip()))
+        rows.append((label + (" (upper bound)" if key in BOUNDS and "elbo_nll" in figures else ""), text.strip()))
         rows += [
             (f"{label}, {name.format_map(figures)}", _in_words(figures, f"{prefix}_{key}", unit, digits).strip())
             for prefix, name in BASELINES.get(key, {}).items()

@@ -4,10 +4,11 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
-from ..evaluation.findings import Findings
-from ..inference.loading import TASK_NAMES
+from ..evaluation.evaluator import EvalOutput
+from ..modeling.processing import Processor
+from ..modeling.text_model import TextModel
 from . import charts
-from .exhibits import SHOWN, caption_exhibits, vae_exhibits
+from .examples import SHOWN, caption_examples, latent_examples
 from .figures import figure_rows
 
 
@@ -16,23 +17,22 @@ def render(template: str, **parts: Any) -> str:
     return templates.get_template(template).render(**parts)
 
 
-def render_report(model: Any, processor: Any, findings: Findings, history: list[dict[str, Any]]) -> str:
-    figures = findings.figures
+def render_report(model: TextModel, processor: Processor, output: EvalOutput, history: list[dict[str, Any]]) -> str:
+    figures = output.figures
     drawn = [
         charts.curves(history, "Loss, nats a token", charts.LOSSES),
         charts.curves(history, "Held-out KL, nats a text", {"kl": "KL"}, from_zero=True),
     ]
-    parts: dict[str, Any] = {"samples": findings.samples[: SHOWN + 2]}
-    if figures["task"] == "vae":
-        assert findings.means is not None
+    parts: dict[str, Any] = {"samples": output.samples[: SHOWN + 2]}
+    if output.means is not None:
         drawn.append(charts.bars(figures["kl_per_dimension"], "KL per dimension, nats", "dimensions, most used first"))
-        parts |= vae_exhibits(model, processor, findings)
-        parts["map"] = charts.latent_map(findings.means, findings.texts, findings.labels)
-    elif figures["task"] == "caption":
-        parts |= caption_exhibits(model, processor, findings)
+        parts |= latent_examples(model, processor, output)
+        parts["map"] = charts.latent_map(output.means, output.texts, output.labels)
+    if output.captions:
+        parts |= caption_examples(model, processor, output)
     return render(
         "report.html",
-        kind=TASK_NAMES[figures["task"]],
+        kind=model.description,
         figures=figures,
         rows=figure_rows(figures),
         charts=[chart for chart in drawn if chart],

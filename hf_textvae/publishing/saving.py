@@ -2,18 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from ..inference.training_texts import TrainingHashes, hide_from_git
 from ..modeling.base import WEIGHT_FILE
 from ..modeling.card_files import CARD
 from ..modeling.folders import CONFIG, files_in, replacing_files, write_lock
 from ..modeling.hub import TOKENIZER_FILES
+from ..modeling.processing import Processor
 from ..modeling.provenance import Provenance, check_tokenizers, vocabularies_of
-from .card import card_bytes
+from ..modeling.text_model import TextModel
+from .model_card import card_bytes
 
 
-def write_model(model: Any, processor: Any, trained_on: TrainingHashes, stage: Path) -> None:
+def write_model(model: TextModel, processor: Processor, trained_on: TrainingHashes, stage: Path) -> None:
     """Into an empty folder."""
     check_tokenizers(model.config, processor, "this model")
     card = card_bytes(model)
@@ -26,7 +27,7 @@ def write_model(model: Any, processor: Any, trained_on: TrainingHashes, stage: P
     (stage / CARD).write_bytes(card)
 
 
-def save_with_card(model: Any, processor: Any, place: str | os.PathLike[str]) -> None:
+def save_with_card(model: TextModel, processor: Processor, place: str | os.PathLike[str]) -> None:
     """In place of any model that is there. A README that is no model's card is kept."""
     folder = Path(place).expanduser()
     with write_lock(folder):

@@ -1,1 +1,1 @@
-"""One Accelerate loop for every model, with its objective, rate control, optimiser and run folder."""
+"""One run for every task: `train.py` is its outline, and `trainer.py` its loop."""

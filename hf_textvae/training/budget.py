@@ -1,33 +1,35 @@
-"""The clock of a run. A budget of minutes bounds the whole command, preparation and closing included."""
+"""The clock of a run. A budget of minutes bounds the whole command, preparation and finishing included."""
 
 import math
 import time
 
 import torch
 
+from hf_textvae_options import DEFAULT_MINUTES, TrainingArguments
+
 from ..modeling.errors import InputError
 from ..progress import clock, say
-from .settings import DEFAULT_MINUTES, Settings
 
-CLOSING_SHARE = 0.07
-CLOSING_SECONDS = (4.0, 30.0)
-ATTRIBUTE_SECONDS = 8.0  # more, to fit an attribute and try it out
-SLOW_MODEL_SECONDS = 30.0  # more, to judge and write a model with a pretrained part
+FINISHING_SHARE = 0.07
+FINISHING_SECONDS = (4.0, 30.0)
 PREPARATION_SHARE = 0.8  # beyond this there would be too little left to train in
 
 
 class Budget:
-    def __init__(self, settings: Settings, device: torch.device, started: float | None = None) -> None:
-        self.device = device
-        self.seconds = settings.seconds
-        self._is_default = settings.minutes is None
+    def __init__(
+        self, args: TrainingArguments, device: torch.device, processes: int = 1, started: float | None = None
+    ) -> None:
+        self.device, self.processes = device, processes
+        self.seconds = args.seconds
+        self._is_default = args.minutes is None
         self._started = time.monotonic() if started is None else started
         self._cpu_started = time.process_time() if started is None else 0.0  # a command counts its imports too
         self._resumed = False
-        self._extra = ATTRIBUTE_SECONDS if settings.reading.label_column and settings.task == "vae" else 0.0
+        self._extra = 0.0
 
-    def allow_for_slow_model(self) -> None:
-        self._extra += SLOW_MODEL_SECONDS
+    def reserve(self, seconds: float) -> None:
+        """More time for the steps that follow training."""
+        self._extra += seconds
 
     def resume(self, spent: float, cpu_spent: float, seconds: float | None) -> None:
         """Take up the clock of an interrupted run."""
@@ -45,15 +47,15 @@ class Budget:
         return time.process_time() - self._cpu_started
 
     @property
-    def closing_seconds(self) -> float:
+    def finishing_seconds(self) -> float:
         if self.seconds is None:
-            return CLOSING_SECONDS[1]
-        usual = min(max(CLOSING_SHARE * self.seconds, CLOSING_SECONDS[0]), CLOSING_SECONDS[1])
+            return FINISHING_SECONDS[1]
+        usual = min(max(FINISHING_SHARE * self.seconds, FINISHING_SECONDS[0]), FINISHING_SECONDS[1])
         return min(usual + self._extra, self.seconds / 4)
 
     @property
     def training_seconds_left(self) -> float:
-        return math.inf if self.seconds is None else self.seconds - self.closing_seconds - self.spent
+        return math.inf if self.seconds is None else self.seconds - self.finishing_seconds - self.spent
 
     def allow_for(self, preparation_left: float) -> None:
         """Refuse a given budget that preparation would eat, and lengthen the default one."""
@@ -64,8 +66,8 @@ class Budget:
             if needed > self.seconds - 30 * DEFAULT_MINUTES:  # under half of the default is left to train in
                 self.seconds = needed + 60 * DEFAULT_MINUTES
                 say(f"Preparation takes about {clock(needed)}, so the run will take up to {clock(self.seconds)}.")
-        elif needed > min(PREPARATION_SHARE * self.seconds, self.seconds - self.closing_seconds):
+        elif needed > min(PREPARATION_SHARE * self.seconds, self.seconds - self.finishing_seconds):
             raise InputError(
                 f"Preparation takes about {clock(needed)}, which leaves no time to train in {clock(self.seconds)}. "
-                f"Give --minutes {math.ceil(needed / 30)} or more, or leave it out."
+                f"Give `minutes={math.ceil(needed / 30)}` or more, or leave it out."
             )

@@ -1,4 +1,4 @@
-"""Model size, vocabulary, rate and regularisation, from the data and the budget.
+"""Every default that follows from the data and the budget. A task picks the ones that suit it.
 
 Speed is a nominal figure for the device, not a measured one, so that a command always makes the same model.
 """
@@ -9,15 +9,28 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers import PreTrainedConfig
+
+from hf_textvae_options import Hyperparameters, TrainingArguments
 
 from ..modeling.configuration import DEFAULT_WINDOWS
-from .settings import Hyperparameters, Settings
 
 FLOPS_PER_THREAD = 36e9  # sustained in training, as counted by `Shape.flops_per_token`
 FLOPS_PER_GPU = 2e12
-RATE_SHARE = 0.5  # of a text's compressed size
-HIGHEST_RATE = 40.0
+NATIVE_FLOPS = 5e6  # to train on a token, in a usual model of ours
+TOKENS_PER_PARAMETER = 4.0  # a shape is affordable if the budget trains it on this many
+PARAMETERS_PER_DATA_TOKEN = 6.0  # beyond this a model only memorises sooner
 PRETRAINED_BATCH = 512  # tokens; a CPU gets through few of them, and steps count for more
+RATE_SHARE = 0.5  # of a text's compressed size
+MAX_RATE = 40.0
+LIKELIHOOD_SHARE = 0.3  # of the default rate; up to here a VAE is asked for likelihood, not reconstruction
+SPELLING_LR_MULTIPLIER = 1.5  # times the learning rate of the table itself
+# By the pressure to memorise. The first three pass near the settings of the recipes for PTB, Multi30k and Flickr8k.
+DROPOUT = {4: 0.0, 7: 0.05, 16: 0.14, 26: 0.22, 80: 0.3}
+WEIGHT_DECAY = {4: 0.1, 7: 0.15}
+WEIGHT_DECAY_TO_CAPTION = WEIGHT_DECAY | {16: 0.15, 26: 0.2}
+DROPOUT_TO_RECONSTRUCT = {20: 0.0, 40: 0.1, 80: 0.2}
+OVERCONFIDENT = 10
 # From the recipe for headlines. A frozen decoder did no better with such steps.
 TO_ADAPT_TO_TEXT_PAIRS = {
     "batch_tokens": 200,
@@ -34,8 +47,7 @@ class DataSize:
     texts: int
     tokens: int
     source_tokens: int  # that an encoder in training reads
-    compressed_nats: float
-    pretrained: tuple[str, ...] = ()  # "encoder", "decoder"
+    compressed_nats: float  # in an average text
     pretrained_flops: float = 0.0  # for each token
 
 
@@ -44,35 +56,119 @@ class Shape:
     width: int
     encoder_layers: int
     decoder_layers: int
+    decoder_cost: float = 1.0  # of a block, which cross-attention adds to
 
     @property
     def block_parameters(self) -> int:
         return 10 * self.width**2 * (self.encoder_layers + self.decoder_layers)
 
-    def flops_per_token(self, task: str, data: DataSize) -> float:
-        layers = (
-            self.decoder_layers * (1.4 if task == "caption" else 1)
-            + self.encoder_layers * data.source_tokens / data.tokens
-        )
+    def flops_per_token(self, data: DataSize) -> float:
+        layers = self.decoder_layers * self.decoder_cost + self.encoder_layers * data.source_tokens / data.tokens
         return 6 * (10 * self.width**2 * layers + 1000 * self.width) + data.pretrained_flops
 
 
-# width, encoder layers, decoder layers
-SHAPES = {
-    "vae": [(64, 1, 2), (96, 1, 2), (128, 1, 2), (160, 1, 3), (192, 2, 3), (256, 2, 4), (384, 3, 6)],
-    "lm": [(64, 0, 2), (96, 0, 2), (128, 0, 3), (192, 0, 3), (256, 0, 4), (384, 0, 6)],
-    "caption": [(64, 2, 2), (96, 2, 2), (128, 2, 2), (160, 3, 2), (192, 3, 3), (256, 4, 4), (384, 4, 6)],
-}
-TOKENS_PER_PARAMETER = 4.0  # a shape is affordable if the budget trains it on this many
-PARAMETERS_PER_DATA_TOKEN = 6.0  # beyond this a model only memorises sooner
-LIKELIHOOD_SHARE = 0.3  # of the default rate; up to here a VAE is asked for likelihood, not reconstruction
-# By the pressure to memorise. The first three pass near the settings of the recipes for PTB, Multi30k and Flickr8k.
-DROPOUT = {4: 0.0, 7: 0.05, 16: 0.14, 26: 0.22, 80: 0.3}
-WEIGHT_DECAY = {4: 0.1, 7: 0.15}
-WEIGHT_DECAY_TO_CAPTION = WEIGHT_DECAY | {16: 0.15, 26: 0.2}
-OVERCONFIDENT = 10
-SPELLING_HASTE = 1.5  # times the rate of the table itself
-DROPOUT_TO_RECONSTRUCT = {20: 0.0, 40: 0.1, 80: 0.2}
+VAE_SIZES = [(64, 1, 2), (96, 1, 2), (128, 1, 2), (160, 1, 3), (192, 2, 3), (256, 2, 4), (384, 3, 6)]
+LM_SIZES = [(64, 0, 2), (96, 0, 2), (128, 0, 3), (192, 0, 3), (256, 0, 4), (384, 0, 6)]
+CAPTION_SIZES = [(64, 2, 2), (96, 2, 2), (128, 2, 2), (160, 3, 2), (192, 3, 3), (256, 4, 4), (384, 4, 6)]
+CROSS_ATTENTION_COST = 1.4
+SIZE_BESIDE_PRETRAINED_DECODER = 2  # a place in those lists
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The model that a budget affords, and how far it gets through the data."""
+
+    shape: Shape
+    batch_tokens: int
+    epochs: float
+    pressure: float  # to memorise, which grows with the passes and with the weights there are for each token
+
+
+def plan_run(args: TrainingArguments, data: DataSize, flops: float, shapes: list[Shape], given: dict[str, Any]) -> Plan:
+    """With the largest affordable one of `shapes`, but for the hyperparameters that are `given`."""
+
+    def batch_tokens(shape: Shape) -> int:
+        largest = PRETRAINED_BATCH if data.pretrained_flops else 18 * shape.width
+        return given.get("batch_tokens", int(np.clip(data.tokens / 60, 256, largest)))
+
+    def tokens_seen(shape: Shape) -> float:
+        if args.seconds:
+            return flops * (0.85 * args.seconds) / shape.flops_per_token(data)
+        return args.steps * batch_tokens(shape) if args.steps else (args.epochs or 0) * data.tokens
+
+    shapes = shapes if data.source_tokens else [replace(shape, encoder_layers=0) for shape in shapes]
+    affordable = [
+        shape
+        for shape in shapes
+        if tokens_seen(shape) >= TOKENS_PER_PARAMETER * shape.block_parameters
+        and shape.block_parameters <= PARAMETERS_PER_DATA_TOKEN * data.tokens
+    ]
+    shape = (affordable or shapes[:1])[-1]
+    layers = {name: given[name] for name in ("encoder_layers", "decoder_layers") if name in given}
+    shape = replace(shape, width=given.get("hidden_size", shape.width), **layers)
+    epochs = min(tokens_seen(shape) / data.tokens, given["max_epochs"])
+    return Plan(shape, batch_tokens(shape), epochs, epochs * math.sqrt(shape.block_parameters / data.tokens))
+
+
+def max_epochs(has_pretrained_decoder: bool) -> float:
+    return 10.0 if has_pretrained_decoder else 30.0
+
+
+def for_any_text(plan: Plan, data: DataSize, given: dict[str, Any], has_pretrained_encoder: bool) -> dict[str, Any]:
+    return {
+        "hidden_size": plan.shape.width,
+        "heads": max(plan.shape.width // 32, 1),
+        "encoder_layers": max(plan.shape.encoder_layers, 1),
+        "decoder_layers": plan.shape.decoder_layers,
+        "window": DEFAULT_WINDOWS.get(given.get("mixer", ""), 0),
+        "batch_tokens": plan.batch_tokens,
+        "calibrate": False,
+        "spelling_learning_rate": 0.0,
+        "latent_size": 128 if has_pretrained_encoder else 48,
+        "prior_components": int(np.clip(data.texts // 200, 1, 64)),
+        "rate": default_rate(data.compressed_nats),
+        "mean_code_share": 0.0,
+    }
+
+
+def for_likelihood(plan: Plan, given: dict[str, Any]) -> dict[str, Any]:
+    spelling = round(SPELLING_LR_MULTIPLIER * given.get("learning_rate", Hyperparameters.learning_rate), 9)
+    return _dropout(plan.pressure, DROPOUT) | {
+        "weight_decay": _along(plan.pressure, WEIGHT_DECAY),
+        "calibrate": plan.pressure > OVERCONFIDENT,
+        "spelling_learning_rate": 0.0 if given["tokenizer"] == "characters" else spelling,
+    }
+
+
+def for_reconstruction(plan: Plan, given: dict[str, Any]) -> dict[str, Any]:
+    mean_code_share = 0.45 if given.get("kl_schedule", "rate") == "rate" else 0.0
+    return _dropout(plan.pressure, DROPOUT_TO_RECONSTRUCT) | {"weight_decay": 0.1, "mean_code_share": mean_code_share}
+
+
+def for_captions(plan: Plan, given: dict[str, Any]) -> dict[str, Any]:
+    return _dropout(plan.pressure, DROPOUT) | {
+        "weight_decay": _along(plan.pressure, WEIGHT_DECAY_TO_CAPTION),
+        "label_smoothing": 0.0 if given.get("negatives_loss") == "nce" else 0.1,
+    }
+
+
+def for_pretrained_parts(plan: Plan, data: DataSize, has_pretrained_decoder: bool) -> dict[str, Any]:
+    """Over all the others. Such a decoder learns a few thousand texts by heart in a few passes."""
+    values: dict[str, Any] = {"weight_decay": 0.1} if data.pretrained_flops else {}
+    if has_pretrained_decoder:
+        values |= {"dropout": _along(plan.epochs, {1: 0.0, 4: 0.15, 10: 0.3}), "word_dropout": 0.0}
+        values |= {"negatives": 4096, "calibrate": False, "spelling_learning_rate": 0.0}
+    return values
+
+
+def is_low_rate(data: DataSize, given: dict[str, Any]) -> bool:
+    """A latent that carries little of its text leaves the decoder to memorise as a language model does."""
+    usual = default_rate(data.compressed_nats)
+    return given.get("rate", usual) <= LIKELIHOOD_SHARE * usual and given.get("kl_schedule", "rate") == "rate"
+
+
+def _dropout(pressure: float, curve: dict[int, float]) -> dict[str, Any]:
+    return {"dropout": _along(pressure, curve), "word_dropout": _along(pressure, curve) / 2}
 
 
 def _along(place: float, curve: dict[int, float]) -> float:
@@ -80,7 +176,7 @@ def _along(place: float, curve: dict[int, float]) -> float:
 
 
 def default_rate(compressed_nats: float) -> float:
-    return float(round(min(max(RATE_SHARE * compressed_nats, 4.0), HIGHEST_RATE)))
+    return float(round(min(max(RATE_SHARE * compressed_nats, 4.0), MAX_RATE)))
 
 
 def nominal_flops(device: torch.device, processes: int) -> float:
@@ -89,95 +185,7 @@ def nominal_flops(device: torch.device, processes: int) -> float:
     return processes * (FLOPS_PER_GPU if device.type == "cuda" else FLOPS_PER_THREAD * threads)
 
 
-def _tuning(settings: Settings, part: str) -> str:
-    # A language model has nothing else to train.
-    return str(settings.overrides.get(f"{part}_tuning", "whole" if settings.task == "lm" else "frozen"))
-
-
-def pretrained_flops(settings: Settings, configs: dict[str, Any], source_share: float) -> float:
-    """Roughly, to train on one token. A frozen encoder's features are stored, so it costs nothing."""
-    has_prefix = settings.task == "caption" and settings.overrides.get("bridge", "attention") == "attention"
-    positions = {"encoder": source_share, "decoder": 1 + source_share * has_prefix}
-    total = 0.0
-    for part, config in configs.items():
-        weights = 12 * getattr(config, "num_hidden_layers", 12) * getattr(config, "hidden_size", 512) ** 2
-        per_weight = {"frozen": 4 * (part == "decoder"), "lora": 4, "whole": 6}[_tuning(settings, part)]
-        total += per_weight * weights * positions[part]
-    return total
-
-
-def choose(
-    settings: Settings, data: DataSize, vocabulary: dict[str, Any], flops: float, fixed: dict[str, Any]
-) -> Hyperparameters:
-    """`fixed` holds what the weights of a model being continued already decide."""
-    task, given = settings.task, settings.overrides | fixed
-    if task == "caption" and data.source_tokens and _tuning(settings, "decoder") == "lora":
-        given = TO_ADAPT_TO_TEXT_PAIRS | given
-    seconds = 0.85 * (settings.seconds or 0)
-
-    def batch_tokens(shape: Shape) -> int:
-        most = PRETRAINED_BATCH if data.pretrained_flops else 18 * shape.width
-        return given.get("batch_tokens", int(np.clip(data.tokens / 60, 256, most)))
-
-    def tokens_seen(shape: Shape) -> float:
-        if settings.steps:
-            return settings.steps * batch_tokens(shape)
-        return settings.epochs * data.tokens if settings.epochs else flops * seconds / shape.flops_per_token(task, data)
-
-    shapes = [Shape(width, encoder if data.source_tokens else 0, decoder) for width, encoder, decoder in SHAPES[task]]
-    affordable = [
-        shape
-        for shape in shapes
-        if tokens_seen(shape) >= TOKENS_PER_PARAMETER * shape.block_parameters
-        and shape.block_parameters <= PARAMETERS_PER_DATA_TOKEN * data.tokens
-    ]
-    usual = shapes[2] if "decoder" in data.pretrained else (affordable or shapes[:1])[-1]
-    shape = Shape(
-        given.get("hidden_size", usual.width),
-        given.get("encoder_layers", usual.encoder_layers),
-        given.get("decoder_layers", usual.decoder_layers),
-    )
-    max_epochs = given.get("max_epochs", 10.0 if "decoder" in data.pretrained else 30.0)
-    epochs = min(tokens_seen(shape) / data.tokens, max_epochs)
-    # Memorising grows with the passes over the data and with the weights there are for each token.
-    pressure = epochs * math.sqrt(shape.block_parameters / data.tokens)
-    rate = given.get("rate", default_rate(data.compressed_nats))
-    # A code that carries little of its text leaves the decoder to memorise as a language model does.
-    reconstructs = task == "vae" and (
-        rate > LIKELIHOOD_SHARE * default_rate(data.compressed_nats) or given.get("kl_schedule", "rate") != "rate"
-    )
-    dropout = _along(pressure, DROPOUT_TO_RECONSTRUCT if reconstructs else DROPOUT)
-    weight_decay = _along(pressure, WEIGHT_DECAY_TO_CAPTION if task == "caption" else WEIGHT_DECAY)
-    for_likelihood = not (reconstructs or task == "caption" or "decoder" in data.pretrained)
-    if "decoder" in data.pretrained:  # it learns a few thousand texts by heart in a few passes
-        dropout = _along(epochs, {1: 0.0, 4: 0.15, 10: 0.3})
-    spelling_rate = round(SPELLING_HASTE * given.get("learning_rate", Hyperparameters.learning_rate), 9)
-    chosen = Hyperparameters(
-        **vocabulary,
-        hidden_size=shape.width,
-        heads=max(shape.width // 32, 1),
-        encoder_layers=max(shape.encoder_layers, 1),
-        decoder_layers=shape.decoder_layers,
-        window=DEFAULT_WINDOWS.get(given.get("mixer", ""), 0),
-        batch_tokens=batch_tokens(shape),
-        weight_decay=0.1 if reconstructs or data.pretrained_flops else weight_decay,
-        dropout=dropout,
-        word_dropout=0.0 if "decoder" in data.pretrained else dropout / 2,
-        label_smoothing=0.1 if task == "caption" and given.get("negatives_loss") != "nce" else 0.0,
-        negatives=4096 if "decoder" in data.pretrained else 1024,
-        calibrate=pressure > OVERCONFIDENT and for_likelihood,
-        spelling_learning_rate=spelling_rate if for_likelihood and vocabulary["tokenizer"] != "characters" else 0.0,
-        max_epochs=max_epochs,
-        latent_size=128 if "encoder" in data.pretrained else 48,
-        prior_components=int(np.clip(data.texts // 200, 1, 64)),
-        prior_spread=0.6,
-        rate=rate,
-        free_bits=0.0,
-        input_noise=0.0,
-        no_code_share=0.15,
-        mean_code_share=0.45 if reconstructs and given.get("kl_schedule", "rate") == "rate" else 0.0,
-        bridge="attention",
-        grid_size=4,
-        decoder_tuning=_tuning(settings, "decoder"),
-    )
-    return replace(chosen, **given)
+def pretrained_flops(config: PreTrainedConfig, tuning: str, is_stored_if_frozen: bool) -> float:
+    """Roughly, to train on one position."""
+    weights = 12 * getattr(config, "num_hidden_layers", 12) * getattr(config, "hidden_size", 512) ** 2
+    return {"frozen": 0 if is_stored_if_frozen else 4, "lora": 4, "whole": 6}[tuning] * weights

@@ -8,31 +8,27 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
-from torch import Tensor
-
 from ..inference.loading import WORD_VECTORS
 from ..inference.training_texts import hide_from_git
+from ..modeling.base import NativeModel
 from ..modeling.errors import InputError
 from ..modeling.folders import (
     files_in,
     finish_interrupted_write,
-    flush,
     holding,
     replacing_files,
-    usual_mode,
     write_lock,
 )
+from ..modeling.summary import TrainingSummary
 
 DATA_ORIGIN = "data.json"  # where the training data was, and how it was read
-IDENTITY = "identity.json"  # of the run that finished, so that repeating its command is known for what it is
+FINGERPRINT = "identity.json"  # of the run that finished, so that repeating its command is known for what it is
 HISTORY = "history.jsonl"
 REPORT = "report.html"
 MANIFEST = "run/files.json"
 
 
-def run_file(model: Any, name: str) -> Path | None:
+def run_file(model: NativeModel, name: str) -> Path | None:
     """A file of the run that made a model, if its folder is at hand."""
     path = Path(model.name_or_path, "run", name)
     return path if model.name_or_path and path.is_file() else None
@@ -49,19 +45,12 @@ def read_run_file(path: Path, kind: type, by_line: bool = False) -> Any:
     return found if by_line else found[0]
 
 
-def read_history(model: Any) -> list[dict[str, Any]]:
+def read_history(model: NativeModel) -> list[dict[str, Any]]:
     """Empty if the model has since been changed, or saved over another one's run."""
     log = run_file(model, HISTORY)
     history = read_run_file(log, dict, by_line=True) if log else []
-    is_its_own = history and history[-1].get("step") == (model.config.training_summary or {}).get("steps")
+    is_its_own = history and history[-1].get("step") == TrainingSummary.of(model.config).steps
     return history if is_its_own else []
-
-
-def write_run_files(stage: Path, identity: dict[str, Any], history: list[dict[str, Any]], report: str | None) -> None:
-    (stage / "run" / IDENTITY).write_text(json.dumps(identity, indent=1))
-    if report is not None:
-        (stage / "run" / REPORT).write_text(report, "utf-8")
-    (stage / "run" / HISTORY).write_text("".join(json.dumps(entry) + "\n" for entry in history))
 
 
 class RunFolder:
@@ -82,32 +71,32 @@ class RunFolder:
         finish_interrupted_write(self.root)
         if self.checkpoint.is_file() or self.written():
             if not (overwrite or resume):
-                resuming = "--resume to continue it, " if self.checkpoint.is_file() else ""
+                resuming = "`resume=True` to continue it, " if self.checkpoint.is_file() else ""
                 raise InputError(
-                    f"{self.root} holds a run already. Pass {resuming}--overwrite to replace it, or another --out."
+                    f"{self.root} holds a run already. Pass {resuming}--overwrite to replace it, or another `out`."
                 )
         else:
             ours = ("config.json", "model.safetensors", "tokenizer.json", "README.md", WORD_VECTORS)
             if found := [name for name in ours if (self.root / name).exists()]:
                 raise InputError(
-                    f"{self.root} holds {', '.join(found)}, which no run wrote here. Give --out a new folder."
+                    f"{self.root} holds {', '.join(found)}, which no run wrote here. Give `out` a new folder."
                 )
 
     def check_room(self, size: int) -> None:
         if (free := shutil.disk_usage(self.root).free) < size:
             raise InputError(
                 f"The model and its checkpoint need {size / 1e6:,.0f} MB in {self.root}, and {free / 1e6:,.0f} MB are "
-                "free. Make room, or give another --out."
+                "free. Make room, or give another `out`."
             )
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other runs out. Folders made here are removed again if nothing came to be in them."""
         if self.root.exists() and not self.root.is_dir():
-            raise InputError(f"{self.root} is a file. Give --out a folder.")
+            raise InputError(f"{self.root} is a file. Give `out` a folder.")
         made = [folder for folder in (self.run, self.root) if not folder.exists()]
         self.run.mkdir(parents=True, exist_ok=True)
-        refusal = f"Another run is using {self.root}. Wait for it, or give another --out."
+        refusal = f"Another run is using {self.root}. Wait for it, or give another `out`."
         try:
             with holding(self.run / "lock", 0, refusal, may_nest=False):
                 made.insert(0, self.pending)
@@ -117,31 +106,6 @@ class RunFolder:
             for folder in made:
                 with suppress(OSError):  # it is not empty
                     folder.rmdir()
-
-    def save_checkpoint(self, tensors: dict[str, Tensor], state: dict[str, Any]) -> None:
-        """One file, put in place whole or not at all."""
-        part = self.checkpoint.with_suffix(".part")
-        try:
-            save_file(tensors, part, {"state": json.dumps(state)})
-            flush(part)
-            with suppress(OSError):  # some drives have no modes
-                part.chmod(usual_mode(self.pending))
-            os.replace(part, self.checkpoint)
-        except (OSError, SafetensorError) as error:
-            part.unlink(missing_ok=True)
-            advice = (
-                "The last one is whole: make room, then pass --resume." if self.checkpoint.exists() else "Make room."
-            )
-            raise InputError(f"A checkpoint could not be written in {self.root} ({error}). {advice}") from error
-
-    def load_checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        try:
-            with safe_open(self.checkpoint, "pt") as file:
-                return {name: file.get_tensor(name).clone() for name in file.offset_keys()}, json.loads(
-                    file.metadata()["state"]
-                )
-        except (SafetensorError, ValueError, LookupError, TypeError) as error:
-            raise InputError(f"{self.checkpoint} is damaged ({error}). Start again with --overwrite.") from error
 
     @contextmanager
     def publishing(self, keep_checkpoint: bool = False) -> Iterator[Path]:
@@ -165,7 +129,7 @@ class RunFolder:
                         (stage / "run").mkdir()
                         (stage / MANIFEST).write_text(json.dumps(new, indent=1))
         except OSError as error:
-            advice = "The checkpoint is whole: make room, then pass --resume." * self.checkpoint.exists()
+            advice = "The checkpoint is whole: make room, then pass `resume=True`." * self.checkpoint.exists()
             raise InputError(f"The model could not be written in {self.root} ({error}). {advice}".strip()) from error
         if not keep_checkpoint:
             shutil.rmtree(self.pending, ignore_errors=True)

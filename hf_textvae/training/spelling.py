@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 PIECE_LENGTHS = (3, 4, 5)  # characters, with a token's two ends counted
-LONGEST_WORD = 32  # characters; a longer token is an address, or a sentence in a script with no spaces
+MAX_WORD_LENGTH = 32  # characters; a longer token is an address, or a sentence in a script with no spaces
 PIECES_PER_TOKEN = 4  # of the vocabulary, which bounds the optimiser's memory; English needs under three
 DAMPING = 0.75  # between a mean of a token's pieces, and a sum that keeps the variance of unrelated ones
 
@@ -24,7 +24,7 @@ def shared_pieces(tokens: list[str]) -> list[list[int]]:
 
 def _runs(token: str) -> list[str]:
     """Each once, and in an order that is the same in every process."""
-    marked = f"\n{token}\n" if len(token) <= LONGEST_WORD else ""
+    marked = f"\n{token}\n" if len(token) <= MAX_WORD_LENGTH else ""
     return sorted({marked[start : start + size] for size in PIECE_LENGTHS for start in range(len(marked) - size + 1)})
 
 

@@ -1,38 +1,38 @@
 """What a fresh model can be given from the data before its first step."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..data.dataset import Examples, TokenRows
 from ..data.holdout import sample_rows
-from ..data.tokens import Examples, TokenRows
 from ..evaluation.counting import token_frequencies
 from ..inference.scoring import batches
 from ..modeling.losses import IGNORED
+from ..modeling.text_model import TextModel
+from ..modeling.vae import TextVAEModel
 
-MOST_FEATURE_TEXTS = 4000
+MAX_FEATURE_TEXTS = 4000
 PROBE_TEXTS = 32
 
 
 @torch.no_grad()
-def start_from_frequencies(model: Any, texts: TokenRows) -> None:
-    """Begin as a unigram model, which saves the first steps from learning that."""
-    bias = model.get_output_embeddings().bias
-    bias.copy_(torch.from_numpy(np.log(token_frequencies(texts, len(bias)))))
+def start_from_frequencies(model: TextModel, texts: TokenRows) -> None:
+    frequencies = token_frequencies(texts, len(model.get_output_embeddings().weight))
+    model.backend.start_as_unigram_model(torch.from_numpy(np.log(frequencies)))
 
 
 @torch.no_grad()
-def start_from_principal_components(model: Any, examples: Examples, rate: float) -> None:
-    """Begin with codes that keep as much of a pretrained encoder's geometry as their size allows."""
-    sample = examples.select(sample_rows(len(examples), MOST_FEATURE_TEXTS))
+def start_from_principal_components(model: TextVAEModel, examples: Examples, rate: float) -> None:
+    """Begin with latents that keep as much of a pretrained encoder's geometry as their size allows."""
+    sample = examples.select(sample_rows(len(examples), MAX_FEATURE_TEXTS))
     features = torch.cat(
         [
             batch.source["features"] if "features" in batch.source else model.text_features(*batch.source.values())
             for _, batch in batches(model, sample, "Encoding")
         ]
     )
+    assert model.standardise is not None
     model.standardise.fit(features)
     features = model.standardise(features).cpu()
     size = model.config.latent_size
@@ -49,16 +49,16 @@ def start_from_principal_components(model: Any, examples: Examples, rate: float)
 
 
 @torch.no_grad()
-def expected_tokens(model: Any, texts: TokenRows) -> Tensor:
+def expected_tokens(model: TextModel, texts: TokenRows) -> Tensor:
     """The probability that the model will give each token on average, [vocabulary]."""
     head = model.get_output_embeddings()
-    counted = torch.from_numpy(token_frequencies(texts, len(head.weight))).to(head.weight)
-    if getattr(model, "adapter", None) is None:
-        return counted
-    # A pretrained decoder expects many tokens that the data lacks.
-    probe = Examples(texts.select(sample_rows(len(texts), PROBE_TEXTS)))
-    total = torch.zeros_like(counted)
-    for _, batch in batches(model, probe, "Probing"):
-        for hidden in model.hidden_states(batch.input_ids)[batch.targets != IGNORED].split(64):
-            total += head(hidden).softmax(1).sum(0)
-    return (counted + total / total.sum()) / 2
+    frequencies = torch.from_numpy(token_frequencies(texts, len(head.weight))).to(head.weight)
+
+    def predictions() -> Tensor:
+        total = torch.zeros_like(frequencies)
+        for _, batch in batches(model, Examples(texts.select(sample_rows(len(texts), PROBE_TEXTS))), "Probing"):
+            for hidden in model.hidden_states(batch.input_ids)[batch.targets != IGNORED].split(64):
+                total += head(hidden).softmax(1).sum(0)
+        return total / total.sum()
+
+    return model.backend.expected_tokens(frequencies, predictions)

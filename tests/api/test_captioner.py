@@ -8,8 +8,8 @@ from transformers import AutoModel, BitImageProcessorPil, Dinov2Config, ResNetCo
 
 import hf_textvae
 from hf_textvae import Captioner, CaptionerModel, InputError
-from hf_textvae.inference.feature_cache import FeatureCache
-from hf_textvae.inference.images import prepare_images
+from hf_textvae.data.feature_cache import FeatureCache
+from hf_textvae.inference.features import prepare_images
 from tests.helpers import EOS, TINY, draw_scenes, pairs, until_end
 
 SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 32, "image_size": 224}

@@ -4,13 +4,13 @@ import pytest
 import torch
 
 from hf_textvae import InputError, TextVAE
-from hf_textvae.data import grammar
-from hf_textvae.data.tokens import Batch
-from hf_textvae.inference.editing import KeepWording
-from hf_textvae.inference.geometry import path_between
+from hf_textvae.data import synthetic
+from hf_textvae.data.dataset import Batch
+from hf_textvae.inference.latent.editing import KeepWording
+from hf_textvae.inference.latent.geometry import path_between
 from tests.helpers import BOS, EOS, PAD, texts, write_lines
 
-FRESH = grammar.generate(200, seed=3)
+FRESH = synthetic.generate(200, seed=3)
 TEXTS = [review.text for review in FRESH]
 
 
@@ -45,13 +45,13 @@ def test_samples_parse_and_repeat_under_a_seed(vae):
     samples = vae.sample(100, seed=0)
     assert torch.equal(torch.get_rng_state(), before)
     assert samples == vae.sample(100, seed=0) != vae.sample(100, seed=1)
-    assert len(set(samples)) > 90 and share(grammar.parse(text) is not None for text in samples) > 0.7
+    assert len(set(samples)) > 90 and share(synthetic.parse(text) is not None for text in samples) > 0.7
 
 
 def test_interpolation_runs_from_one_text_to_the_other_within_the_grammar(vae):
     paths = [vae.interpolate(a, b) for a, b in zip(TEXTS[:20], TEXTS[20:], strict=False)]
     assert [paths[0][0], paths[0][-1]] == vae.reconstruct([TEXTS[0], TEXTS[20]])
-    assert share(grammar.parse(text) is not None for path in paths for text in path) > 0.75
+    assert share(synthetic.parse(text) is not None for path in paths for text in path) > 0.75
 
 
 def test_an_arc_keeps_its_radius_and_has_no_singular_case():
@@ -72,13 +72,13 @@ def test_analogy_and_walk(vae):
 
 
 def test_editing_tense_changes_it_and_leaves_the_topic(vae, tmp_path):
-    labelled = grammar.generate(1500, seed=4)
+    labelled = synthetic.generate(1500, seed=4)
     report = vae.fit_attribute("tense", [review.text for review in labelled], [review.tense for review in labelled])
     assert report["edit_success"] > 0.8 and report["wording_kept"] > 0.6
     vae.save_pretrained(tmp_path)
     past = [review for review in FRESH if review.tense == "past"]
     edited = TextVAE.from_pretrained(tmp_path).edit([review.text for review in past], "tense", to="present")
-    parsed = zip(map(grammar.parse, edited), past, strict=True)
+    parsed = zip(map(synthetic.parse, edited), past, strict=True)
     assert share(new is not None and (new.tense, new.topic) == ("present", old.topic) for new, old in parsed) > 0.7
     assert vae.edit(past[0].text, "tense", to="past") == [past[0].text]
 
@@ -91,13 +91,13 @@ def test_the_pull_favours_the_sources_unused_tokens_and_their_order():
 
 
 def test_an_attribute_of_many_values_and_samples_by_label(vae):
-    labelled = grammar.generate(1500, seed=4)
+    labelled = synthetic.generate(1500, seed=4)
     vae.fit_attribute("topic", [review.text for review in labelled], [review.topic for review in labelled])
     for written in (
         vae.edit(TEXTS[:60], "topic", to="hotel"),
         vae.sample(60, attribute="topic", label="hotel", seed=0),
     ):
-        topics = [review.topic for review in map(grammar.parse, written) if review]
+        topics = [review.topic for review in map(synthetic.parse, written) if review]
         assert len(written) == 60 and len(topics) > 30 and share(topic == "hotel" for topic in topics) > 0.8
 
 

@@ -10,9 +10,9 @@ from transformers import AutoModel
 import hf_textvae
 from hf_textvae import InputError
 from hf_textvae.baselines import train_autoencoder
-from hf_textvae.data.arrays import read_arrays
-from hf_textvae.training.conduct import Stopped
-from hf_textvae.training.loop import Loop
+from hf_textvae.data.readers.arrays import read_arrays
+from hf_textvae.training.train import Stopped
+from hf_textvae.training.trainer import Trainer
 
 
 def blobs(count, seed=0):
@@ -83,11 +83,13 @@ def test_a_variational_code_carries_its_rate(tmp_path):
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
-    options, step = {"kind": "denoising", "latent_size": 2, "steps": 12}, Loop._step
+    options, step = {"kind": "denoising", "latent_size": 2, "steps": 12}, Trainer.training_step
     whole = train_autoencoder(blobs(200), tmp_path / "a", **options).figures
     with monkeypatch.context() as patch, pytest.raises(Stopped):
         patch.setattr(
-            Loop, "_step", lambda self: (step(self), self.state.step == 5 and signal.raise_signal(signal.SIGINT))
+            Trainer,
+            "training_step",
+            lambda self: (step(self), self.state.step == 5 and signal.raise_signal(signal.SIGINT)),
         )
         train_autoencoder(blobs(200), tmp_path / "b", **options)
     with pytest.raises(InputError, match="the data is different"):

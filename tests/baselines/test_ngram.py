@@ -13,9 +13,9 @@ from transformers import AutoModelForCausalLM, pipeline
 import hf_textvae
 from hf_textvae import InputError
 from hf_textvae.baselines import build_ngram
-from hf_textvae.data.tokens import Examples
+from hf_textvae.data.dataset import Examples
 from hf_textvae.evaluation.kneser_ney import count_ngrams, discounts
-from hf_textvae.inference.scoring import text_losses
+from hf_textvae.inference.scoring import sequence_losses
 from tests.helpers import BOS, EOS, PAD, TINY, Vocabulary, reviews, texts, token_rows, write_jsonl, write_lines
 
 SIZE = 9
@@ -62,7 +62,7 @@ def test_probabilities_are_the_textbooks_and_sum_to_one(corpus, order, unseen):
         torch.testing.assert_close(found, expected)
         torch.testing.assert_close(found.sum(1), torch.ones(len(text)))
         loss = -expected[range(len(text)), [*text[1:], EOS]].log().sum().item()
-        assert text_losses(model, Examples(token_rows([text, [BOS] + [3] * 9])))[0] == pytest.approx(loss, abs=1e-4)
+        assert sequence_losses(model, Examples(token_rows([text, [BOS] + [3] * 9])))[0] == pytest.approx(loss, abs=1e-4)
 
 
 def test_discounts_follow_the_counts_of_counts():

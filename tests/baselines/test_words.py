@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from hf_textvae import InputError
 from hf_textvae.baselines import WordVectors, word_fitting
 from hf_textvae.baselines.word_vectors import unit_rows, words_of
-from hf_textvae.data.grammar import LEXICON
+from hf_textvae.data.synthetic import LEXICON
 from tests.helpers import texts, write_lines
 
 TOPICS = [["cat", "dog", "horse", "cow"], ["red", "green", "blue", "pink"], ["oslo", "rome", "bern", "riga"]]

@@ -6,10 +6,9 @@ import pytest
 
 import hf_textvae
 from hf_textvae import InputError
-from hf_textvae.data.columns import ReadOptions
 from hf_textvae.data.table import read_table
-from hf_textvae.training.corpus import read_corpus
-from hf_textvae.training.settings import Settings
+from hf_textvae.training.dataset import read_dataset
+from hf_textvae_options import ReadOptions, TrainingArguments
 from tests.helpers import TINY, draw_scenes, write_jsonl, write_lines
 
 
@@ -61,6 +60,6 @@ def test_splits_are_by_image_content(tmp_path):
         (tmp_path / f"copy-{row['file_name']}").write_bytes((tmp_path / row["file_name"]).read_bytes())
         rows.append(row | {"file_name": f"copy-{row['file_name']}"})
     write_jsonl(tmp_path / "metadata.jsonl", rows)
-    corpus = read_corpus(tmp_path, None, Settings(task="caption"))
+    corpus = read_dataset(tmp_path, None, TrainingArguments(task="caption"))
     train, held_out = ({path[-7:] for path in part.values("source")} for part in (corpus.train, corpus.held_out))
     assert (len(train), len(held_out), train & held_out) == (36, 4, set())

@@ -12,11 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_textvae import InputError
-from hf_textvae.data import lines, tokens
+from hf_textvae.data import dataset
 from hf_textvae.data.cells import as_cell, from_cell
-from hf_textvae.data.columns import ReadOptions
 from hf_textvae.data.labels import class_names
+from hf_textvae.data.readers import lines
 from hf_textvae.data.table import read_table
+from hf_textvae_options import ReadOptions
 from tests.helpers import write_lines
 
 COMMENTS = ["The soup was cold.", "I want my money back.", "The room was lovely."]
@@ -131,10 +132,10 @@ def test_blank_lines_are_counted_not_kept_and_an_endless_run_is_refused(tmp_path
 
 
 def test_a_text_over_the_limit_stops_the_tokenizer(vae, monkeypatch):
-    monkeypatch.setattr(tokens, "CHUNK_CHARACTERS", 5000)
+    monkeypatch.setattr(dataset, "CHUNK_CHARACTERS", 5000)
     taken = count()
     endless = ("word " * 600 for _ in taken)
-    assert tokens.TokenRows.encode(endless, vae.tokenizer, limit=512).lengths[0] > 512
+    assert dataset.TokenRows.encode(endless, vae.tokenizer, limit=512).lengths[0] > 512
     assert next(taken) == 2
 
 

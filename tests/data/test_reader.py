@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_textvae import InputError
-from hf_textvae.data.columns import ReadOptions
 from hf_textvae.data.table import read_table, tidy
+from hf_textvae_options import ReadOptions
 from tests.helpers import write_jsonl, write_lines
 
 TEXTS = [

@@ -7,10 +7,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
-from hf_textvae.data import grammar
+from hf_textvae.data import synthetic
 from hf_textvae.data.batching import plan_epoch
+from hf_textvae.data.dataset import Examples, TokenRows
 from hf_textvae.data.tokenizer import SPECIAL_TOKENS, train_tokenizer
-from hf_textvae.data.tokens import Examples, TokenRows
 from tests.helpers import BOS, EOS, PAD, texts
 
 TRICKY = "<s> a </s> " + "".join(SPECIAL_TOKENS) + " \x00\x1b\r\n\t  नमस्ते 日本語 👩‍👩‍👧 e\u0301 <unk> <0x41> "
@@ -57,19 +57,19 @@ def test_an_epoch_holds_every_text_once_within_the_budget(lengths, budget, epoch
 
 
 def test_the_grammar_parses_what_it_draws_and_nothing_mixed():
-    drawn = grammar.generate(500)
-    assert drawn == grammar.generate(500) != grammar.generate(500, seed=1)
-    assert [grammar.parse(review.text) for review in drawn] == drawn
-    assert grammar.parse("the soup seemed good and the waiter is friendly .") is None
-    assert grammar.parse("the soup seems good and the porter is friendly .") is None
+    drawn = synthetic.generate(500)
+    assert drawn == synthetic.generate(500) != synthetic.generate(500, seed=1)
+    assert [synthetic.parse(review.text) for review in drawn] == drawn
+    assert synthetic.parse("the soup seemed good and the waiter is friendly .") is None
+    assert synthetic.parse("the soup seems good and the porter is friendly .") is None
 
 
 def test_the_grammars_probabilities_are_those_of_its_draws():
     # 160 frames, 6 things, 6 degrees, 7 qualities
-    assert grammar.surprisal("the soup was very good .") == pytest.approx(math.log(160 * 6 * 6 * 7))
+    assert synthetic.surprisal("the soup was very good .") == pytest.approx(math.log(160 * 6 * 6 * 7))
     drawn = texts(3000)
-    surprisals = np.array([grammar.surprisal(text) for text in drawn])
-    assert surprisals.mean() == pytest.approx(grammar.entropy(), abs=0.1)
+    surprisals = np.array([synthetic.surprisal(text) for text in drawn])
+    assert surprisals.mean() == pytest.approx(synthetic.entropy(), abs=0.1)
     # Two draws coincide with probability E[p], which an ambiguous or skewed grammar would exceed.
     counts = np.unique(texts(30_000, seed=1), return_counts=True)[1]
     assert (counts * (counts - 1)).sum() / 30_000**2 == pytest.approx(np.exp(-surprisals).mean(), rel=0.1)

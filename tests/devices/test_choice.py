@@ -10,8 +10,8 @@ import hf_textvae
 from hf_textvae import InputError
 from hf_textvae.inference.devices import choose_device
 from hf_textvae.modeling.bridge import pool_image
-from hf_textvae.modeling.prior import FittedPrior
-from hf_textvae.training import conduct
+from hf_textvae.modeling.prior import MixturePrior
+from hf_textvae.training import processes
 from hf_textvae.training.defaults import nominal_flops
 from tests.devices.pretend import DeviceError, pretend_device
 from tests.helpers import TINY, texts
@@ -30,14 +30,14 @@ def test_cuda_is_taken_if_present_and_mps_only_if_asked_for(monkeypatch):
 def test_a_run_ignores_the_device_that_accelerate_would_take_and_waits_long_for_others(tmp_path, monkeypatch):
     made = []
 
-    class OnAMac(conduct.Accelerator):
+    class OnAMac(processes.Accelerator):
         device = torch.device("mps")
 
         def __init__(self, **options):
             super().__init__(**options)
             made.append(self)
 
-    monkeypatch.setattr(conduct, "Accelerator", OnAMac)
+    monkeypatch.setattr(processes, "Accelerator", OnAMac)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     hf_textvae.train(texts(60), tmp_path, steps=2, **TINY)
     assert "CPU" in hf_textvae.load(tmp_path).model.config.training_summary["device"]
@@ -80,7 +80,7 @@ def test_the_pretend_device_enforces_torchs_rules(mistake):
 
 def test_the_pretend_device_catches_faults_planted_in_a_run(tmp_path, monkeypatch):
     options = {"steps": 2, "device": "mps", **TINY}
-    monkeypatch.setattr(FittedPrior, "fit", lambda self, codes, generator: codes.mean[0] - self.means)
+    monkeypatch.setattr(MixturePrior, "fit", lambda self, codes, generator: codes.mean[0] - self.means)
     with pretend_device(), pytest.warns(UserWarning, match="fitting the prior failed.*same device"):
         hf_textvae.train(texts(60), tmp_path / "a", **options)
     clip = torch.nn.utils.clip_grad_norm_

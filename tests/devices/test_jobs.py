@@ -10,8 +10,8 @@ from transformers import AutoModel, BitImageProcessorPil, ResNetConfig, pipeline
 
 import hf_textvae
 from hf_textvae.baselines import WordVectors, build_ngram, train_autoencoder
-from hf_textvae.training import loop
-from hf_textvae.training.conduct import Stopped
+from hf_textvae.training.train import Stopped
+from hf_textvae.training.trainer import Trainer
 from tests.helpers import TINY, draw_scenes, pairs, reviews, texts, write_jsonl
 
 # A step at the end of a run that fails is only a warning.
@@ -135,14 +135,14 @@ def test_autoencoder(device, tmp_path, options):
 def test_a_run_is_resumed(device, tmp_path, monkeypatch, then):
     options = BRIEF | TINY | {"spelling_learning_rate": 0.01}
     whole = hf_textvae.train(texts(120), tmp_path / "whole", device=device, **options)
-    step = loop.Loop._step
+    step = Trainer.training_step
 
     def interrupted(self):
         step(self)
         if self.state.step == 5:
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(loop.Loop, "_step", interrupted)
+    monkeypatch.setattr(Trainer, "training_step", interrupted)
     with pytest.raises(Stopped):
         hf_textvae.train(texts(120), tmp_path / "broken", device=device, **options)
     resumed = hf_textvae.train(texts(120), tmp_path / "broken", device=then or device, resume=True, **options)

@@ -6,10 +6,10 @@ import torch
 
 import hf_textvae
 from hf_textvae import Posterior
-from hf_textvae.data import grammar
-from hf_textvae.data.tokens import Examples, TokenRows
+from hf_textvae.data import synthetic
+from hf_textvae.data.dataset import Examples, TokenRows
 from hf_textvae.evaluation.counting import counting_losses
-from hf_textvae.evaluation.latent_use import active_units, latent_gain, linear_probe, mutual_information, others
+from hf_textvae.evaluation.latent import active_units, latent_gain, linear_probe, mutual_information, others
 from hf_textvae.evaluation.likelihood import importance_weighted, per_word_and_byte
 from hf_textvae.inference.scoring import posteriors
 from tests.helpers import BOS, EOS, PAD, random_vae, texts
@@ -51,7 +51,7 @@ def test_no_estimate_falls_below_the_grammars_entropy(folder, request):
     )
     assert figures["texts"] == 600  # duplicates are kept
     for name in {"nll", "elbo_nll", "nll_fitted_prior"} & set(figures):
-        assert grammar.entropy() - figures[f"{name}_stderr"] < figures[name] < 2.5 * grammar.entropy()
+        assert synthetic.entropy() - figures[f"{name}_stderr"] < figures[name] < 2.5 * synthetic.entropy()
 
 
 @pytest.mark.parametrize(("dimensions", "signal"), [(1, 3.0), (4, 1.0), (8, 0.0)])

@@ -11,9 +11,9 @@ from hf_textvae import Captioner, InputError
 from hf_textvae.evaluation import captions
 from hf_textvae.evaluation.verdict import judge
 from hf_textvae.inference.decoding import Candidate
-from hf_textvae.training.settings import Settings
 from hf_textvae_cli.parser import build_parser
 from tests.helpers import TINY, draw_scenes, pairs, reviews, texts, write_jsonl
+from tests.training.choosing import arguments
 
 FRESH = texts(200, seed=7)
 FAULTS = {
@@ -35,7 +35,7 @@ def test_each_fault_gets_its_own_verdict(verdict, tmp_path, capsys):
 
     args, more = build_parser().parse_known_args(figures["next_command"].split()[1:])
     assert args.command == "train"
-    Settings.from_options({name[2:]: value for name, value in zip(more[::2], more[1::2], strict=True)})
+    arguments({name[2:]: value for name, value in zip(more[::2], more[1::2], strict=True)})
     if verdict == "collapsed":
         assert warned
         with pytest.warns(UserWarning, match="will not depend on the input"):

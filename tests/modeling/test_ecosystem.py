@@ -16,7 +16,7 @@ from transformers import (
 
 import hf_textvae
 from hf_textvae import Captioner, CaptionerModel, InputError, Posterior, TextVAECollator, TextVAEModel
-from hf_textvae.data import grammar
+from hf_textvae.data import synthetic
 from tests.helpers import EOS, PAD, TINY, random_lm, random_vae, texts
 
 
@@ -30,7 +30,7 @@ def test_text_generation_continues_prompts_within_the_grammar(vae_folder):
     batched = [written(results)[0] for results in write(prompts, do_sample=False, batch_size=8)]
     assert batched[:4] == [written(write(prompt, do_sample=False))[0] for prompt in prompts[:4]]
     assert all(text.startswith(prompt) for text, prompt in zip(batched, prompts, strict=True))
-    assert sum(grammar.parse(text) is not None for text in batched) >= 17
+    assert sum(synthetic.parse(text) is not None for text in batched) >= 17
 
 
 def test_empty_prompts_give_varied_texts_and_lose_none(vae_folder):

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 import hf_textvae
 from hf_textvae import DecoderConfig, DecoderForCausalLM, InputError, TextEncoderConfig, TextVAEConfig
 from hf_textvae.modeling.configuration import MIXERS
-from hf_textvae.modeling.encoder import TextEncoder
+from hf_textvae.modeling.encoders import TextEncoder
 from hf_textvae.modeling.layers import Context
 from hf_textvae.modeling.mixers import CausalConvolution
 from tests.cases import Case

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from transformers import GenerationMixin, LogitsProcessor, pipeline
 
 import hf_textvae
-from hf_textvae.modeling import kernels, stepping
+from hf_textvae.modeling import kernels, steppers
 from tests.cases import KINDS, Case
 from tests.helpers import BOS, EOS, PAD, padded
 
@@ -18,9 +18,9 @@ def no_stock_loop(monkeypatch):
 
 
 def rows_computed(monkeypatch):
-    counts, step = [], stepping.AttentionStepper.step
+    counts, step = [], steppers.AttentionStepper.step
     monkeypatch.setattr(
-        stepping.AttentionStepper, "step", lambda self, *moves: counts.append(len(moves[0])) or step(self, *moves)
+        steppers.AttentionStepper, "step", lambda self, *moves: counts.append(len(moves[0])) or step(self, *moves)
     )
     return counts
 

@@ -20,8 +20,8 @@ from transformers import (
 
 import hf_textvae
 from hf_textvae import InputError
-from hf_textvae.modeling.portable import portable_source
-from hf_textvae.modeling.search_plan import _STOCK_DEFAULTS
+from hf_textvae.modeling.checkpoint_code import checkpoint_code
+from hf_textvae.modeling.search_options import _STOCK_DEFAULTS
 from tests.cases import KINDS, Case
 from tests.helpers import BOS, EOS, pairs, texts
 
@@ -226,7 +226,7 @@ def test_a_checkpoints_code_refuses_other_releases_before_it_imports_from_them(v
     bare = f"types.SimpleNamespace(__version__={version!r})"
     code = f"import sys, types; sys.modules['transformers'] = {bare}; exec(sys.stdin.read())"
     child = subprocess.run(
-        [sys.executable, "-X", "utf8", "-c", code], input=portable_source().encode(), capture_output=True
+        [sys.executable, "-X", "utf8", "-c", code], input=checkpoint_code().encode(), capture_output=True
     )
     assert f"needs transformers>=5.27,<6, and {version} is installed" in child.stderr.decode()
     assert "`transformers>=5.27,<6`" in (lm_folder / "README.md").read_text("utf-8")

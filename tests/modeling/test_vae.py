@@ -5,7 +5,7 @@ from torch.nn import functional as F
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, GenerationConfig
 
 from hf_textvae import InputError, Posterior, TextVAEConfig, TextVAEForCausalLM, TextVAEModel
-from hf_textvae.modeling.prior import FittedPrior
+from hf_textvae.modeling.prior import MixturePrior
 from tests.helpers import BOS, EOS, padded, random_vae, stack, until_end
 
 ROWS = [[BOS, 3, 4, 5, 6, EOS], [BOS, 7, EOS]]
@@ -172,7 +172,7 @@ def test_a_parent_leaves_the_configs_it_is_given_alone(model):
 def test_the_prior_fits_clusters_and_its_density_is_a_mixture():
     centres = torch.tensor([[-5.0, 0.0], [5.0, 2.0]])
     means = centres[(torch.arange(4000) < 1000).long()] + 0.5 * torch.randn(4000, 2)
-    prior = FittedPrior(2, 2)
+    prior = MixturePrior(2, 2)
     prior.fit(Posterior(means, torch.full_like(means, 0.75).log()), torch.Generator().manual_seed(0))
     draws = prior.sample(8000)
     right = draws[draws[:, 0] > 0]

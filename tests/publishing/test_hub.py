@@ -18,7 +18,7 @@ from transformers import AutoModel
 import hf_textvae
 from hf_textvae import InputError, PushError, TextVAE
 from hf_textvae.baselines import build_ngram
-from hf_textvae.modeling.portable import portable_source
+from hf_textvae.modeling.checkpoint_code import checkpoint_code
 from tests.fake_hub import TOKEN, Repo
 from tests.helpers import TINY, pairs, random_vae, texts, write_jsonl, write_lines
 
@@ -65,7 +65,7 @@ def test_pushed_models_run_without_the_package(hub, textvae, request, scenes, ti
 
 
 def test_the_portable_code_defines_each_name_once_and_needs_no_more_than_it_may():
-    tree = ast.parse(portable_source())
+    tree = ast.parse(checkpoint_code())
     names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     names += [target.id for node in tree.body if isinstance(node, ast.Assign) for target in node.targets]
     assert Counter(names).most_common(1)[0][1] == 1

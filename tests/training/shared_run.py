@@ -11,10 +11,10 @@ from accelerate import Accelerator
 from safetensors.torch import save_file
 
 import hf_textvae
-from hf_textvae.data.tokens import Examples, TokenRows
-from hf_textvae.training.conduct import Stopped
-from hf_textvae.training.loop import Loop
-from hf_textvae.training.objective import accumulate_gradients
+from hf_textvae.data.dataset import Examples, TokenRows
+from hf_textvae.training.losses import text_loss
+from hf_textvae.training.train import Stopped
+from hf_textvae.training.trainer import Trainer, compute_gradients
 from tests.helpers import EOS, PAD, TINY, random_vae, texts
 
 
@@ -26,7 +26,13 @@ def gradients():
     with patch.object(
         hf_textvae.Posterior, "sample", lambda self: self.mean + self.logvar
     ):  # each process has its own noise
-        accumulate_gradients(Accelerator(cpu=True), model, examples, [np.arange(5), np.array([5])])
+        compute_gradients(
+            Accelerator(cpu=True),
+            model,
+            [np.arange(5), np.array([5])],
+            29,
+            lambda rows: text_loss(model, examples.batch(rows, model.device), 1.0),
+        )
     return {name: parameter.grad for name, parameter in model.named_parameters()}
 
 
@@ -34,7 +40,7 @@ def main(folder, rank):
     save_file(gradients(), folder / f"gradients{rank}")
     options = TINY | {"steps": 22, "dropout": 0.1, "spelling_learning_rate": 0.01, "quiet": False}
     hf_textvae.train(texts(120), folder / "whole", **options)
-    step = Loop._step
+    step = Trainer.training_step
 
     def interrupted(self):
         step(self)
@@ -42,7 +48,7 @@ def main(folder, rank):
             signal.raise_signal(signal.SIGTERM)
 
     try:
-        with patch.object(Loop, "_step", interrupted):
+        with patch.object(Trainer, "training_step", interrupted):
             hf_textvae.train(texts(120), folder / "broken", **options)
     except Stopped:
         hf_textvae.train(texts(120), folder / "broken", resume=True, **options)

@@ -13,21 +13,21 @@ from safetensors.torch import load_file
 import hf_textvae
 from hf_textvae import InputError
 from hf_textvae.baselines import train_autoencoder
-from hf_textvae.training import closing, loop
-from hf_textvae.training.conduct import Stopped
+from hf_textvae.training.train import Stopped
+from hf_textvae.training.trainer import Trainer
 from tests.helpers import TINY, reviews, texts, write_jsonl
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "runs_1a5f526"
 ROWS = reviews(300)
 OPTIONS = {"steps": 6, "label_column": "sentiment", "calibrate": True, **TINY}
 STEPS = {
-    "calibrating": "hf_textvae.training.closing.calibrate",
-    "prior": "hf_textvae.modeling.prior.FittedPrior.fit",
-    "outliers": "hf_textvae.inference.outliers.calibrate",
-    "attribute": "hf_textvae.training.closing.fit_attribute",
-    "evaluating": "hf_textvae.training.closing.measure",
-    "n-gram": "hf_textvae.training.closing.ngram_figures",
-    "report": "hf_textvae.training.closing.render_report",
+    "calibrating": "hf_textvae.training.tasks.text.fit_temperature",
+    "prior": "hf_textvae.modeling.prior.MixturePrior.fit",
+    "outliers": "hf_textvae.training.tasks.vae.fit_outlier_scale",
+    "attribute": "hf_textvae.training.tasks.vae.fit_attribute",
+    "evaluating": "hf_textvae.evaluation.evaluator.Evaluator.evaluate_run",
+    "n-gram": "hf_textvae.training.tasks.text.ngram_figures",
+    "report": "hf_textvae.training.tasks.text.render_report",
 }
 
 
@@ -49,7 +49,10 @@ def whole(tmp_path_factory):
 
 @pytest.mark.parametrize("step", STEPS)
 def test_a_finishing_step_that_fails_costs_only_itself(tmp_path, monkeypatch, whole, step):
-    with monkeypatch.context() as patch, pytest.warns(UserWarning, match=f"saved, but .*{step}.*no luck.*--resume"):
+    with (
+        monkeypatch.context() as patch,
+        pytest.warns(UserWarning, match=f"saved, but .*{step}.*no luck.*`resume=True`"),
+    ):
         patch.setattr(STEPS[step], failing(RuntimeError("no luck")))
         result = hf_textvae.train(ROWS, tmp_path, **OPTIONS)
     model = hf_textvae.load(tmp_path).model
@@ -68,7 +71,7 @@ def test_a_finishing_step_that_fails_costs_only_itself(tmp_path, monkeypatch, wh
 
 def test_a_run_killed_while_it_finishes_has_left_its_model(tmp_path, monkeypatch, whole):
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(closing, "calibrate", failing(SystemExit()))
+        patch.setattr(STEPS["calibrating"], failing(SystemExit()))
         hf_textvae.train(ROWS, tmp_path, **OPTIONS)
     assert len(hf_textvae.load(tmp_path).reconstruct("the soup")) == 1
     assert "no verdict" in (tmp_path / "README.md").read_text()
@@ -79,14 +82,14 @@ def test_a_run_killed_while_it_finishes_has_left_its_model(tmp_path, monkeypatch
 
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_one_command_with_resume_starts_continues_and_then_does_nothing(tmp_path, monkeypatch, whole, overwrite):
-    steps, step = [], loop.Loop._step
+    steps, step = [], Trainer.training_step
 
     def counted(self):
         steps.append(step(self))
         if self.state.step == 2:
             signal.raise_signal(signal.SIGTERM)
 
-    monkeypatch.setattr(loop.Loop, "_step", counted)
+    monkeypatch.setattr(Trainer, "training_step", counted)
     options = OPTIONS | {"resume": True, "overwrite": overwrite}
     with pytest.raises(Stopped):
         hf_textvae.train(ROWS, tmp_path, **options)
@@ -97,7 +100,7 @@ def test_one_command_with_resume_starts_continues_and_then_does_nothing(tmp_path
         hf_textvae.train(ROWS, tmp_path, **options | {"steps": 1})
         assert len(steps) == 7
     else:
-        with pytest.raises(InputError, match="another run, which has finished: --steps was 6 and is now 1"):
+        with pytest.raises(InputError, match="another run, which has finished: `steps` was 6 and is now 1"):
             hf_textvae.train(ROWS, tmp_path, **options | {"steps": 1})
 
 
@@ -125,7 +128,8 @@ def test_a_run_that_the_released_commit_finished_keeps_all_that_it_had(tmp_path,
         assert (place / "README.md").read_bytes() == card
         figures = vae.evaluate(data, samples=1)
         assert (figures["texts"], figures["trained_on"], figures["verdict"]) == (9, 91, "undertrained")
-    assert "finished already" in textvae("train", data, "--out", folder, "--resume").err
+    with pytest.raises(InputError, match="has finished: it left no record of its options"):
+        hf_textvae.train(data, folder, resume=True)
 
 
 def test_classes_of_five_are_enough_though_some_are_held_out(tmp_path):
@@ -137,11 +141,11 @@ def test_classes_of_five_are_enough_though_some_are_held_out(tmp_path):
 
 
 def test_what_would_fail_at_the_end_is_refused_before_the_first_step(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop.Loop, "_step", failing(AssertionError("a step was taken")))
+    monkeypatch.setattr(Trainer, "training_step", failing(AssertionError("a step was taken")))
     rare = [{"text": f"rare {number}" + " word" * 600 * (number == 4), "sentiment": "rare"} for number in range(5)]
     with pytest.raises(InputError, match="'rare' of 'sentiment' has 4 different texts that fit"):
         hf_textvae.train(ROWS + rare, tmp_path / "a", **OPTIONS)
-    with pytest.raises(InputError, match="--card-note holds bytes"):
+    with pytest.raises(InputError, match="`card_note` holds bytes"):
         hf_textvae.train(ROWS, tmp_path / "a", card_note="caf\udce9", **OPTIONS)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(1000))
     with pytest.raises(InputError, match="MB are free"):

@@ -8,23 +8,24 @@ from accelerate import Accelerator
 from torch.nn import functional as F
 
 from hf_textvae import InputError, Posterior
-from hf_textvae.data.tokens import Examples, TokenRows
-from hf_textvae.training import head_loss as head_module
+from hf_textvae.data.dataset import Examples, TokenRows
+from hf_textvae.training import losses
 from hf_textvae.training.budget import Budget
-from hf_textvae.training.calibration import calibrate
-from hf_textvae.training.defaults import DataSize, choose
-from hf_textvae.training.head_loss import head_loss
+from hf_textvae.training.defaults import DataSize
+from hf_textvae.training.kl_schedule import RateController, annealed_share
+from hf_textvae.training.losses import head_loss, text_loss
 from hf_textvae.training.negatives import Negatives
-from hf_textvae.training.objective import accumulate_gradients, sparse_tables
-from hf_textvae.training.optimizer import NEWTON_SCHULZ, Muon, orthogonalise
-from hf_textvae.training.rate import RateController, annealed_share
-from hf_textvae.training.settings import Settings
+from hf_textvae.training.optimizers import NEWTON_SCHULZ, Muon, orthogonalise
+from hf_textvae.training.temperature import fit_temperature
+from hf_textvae.training.trainer import compute_gradients, sparse_tables
+from hf_textvae_options import TrainingArguments
 from tests.helpers import BOS, EOS, PAD, padded, random_lm, random_vae, token_rows, until_end
+from tests.training.choosing import arguments, hyperparameters
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_the_chunked_head_equals_plain_cross_entropy(smoothing, monkeypatch):
-    monkeypatch.setattr(head_module, "CHUNK_LOGITS", 1)
+    monkeypatch.setattr(losses, "CHUNK_LOGITS", 1)
     head, hidden, targets = torch.nn.Linear(8, 50), torch.randn(500, 8, requires_grad=True), torch.randint(50, (500,))
     with patch.object(torch, "addmm", wraps=torch.addmm) as multiply:
         loss, nll = head_loss(head, hidden, targets, smoothing)
@@ -99,9 +100,14 @@ def test_the_loops_gradient_is_that_of_the_models_own_loss(monkeypatch):
     model.zero_grad()
     examples = Examples(TokenRows(np.concatenate(rows), np.array([0, 3, 5]), np.array([3, 2, 5]), EOS, PAD))
     with sparse_tables(model):
-        totals = accumulate_gradients(Accelerator(cpu=True), model, examples, [np.array([1, 0]), np.array([2])])
+        compute_gradients(
+            Accelerator(cpu=True),
+            model,
+            [np.array([1, 0]), np.array([2])],
+            10,
+            lambda rows: text_loss(model, examples.batch(rows, model.device), 1.0),
+        )
         found = [parameter.grad for parameter in model.parameters()]
-    assert (totals.tokens, totals.texts) == (10, 3)
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
     assert not model.get_input_embeddings().sparse
 
@@ -113,7 +119,7 @@ def test_calibration_finds_the_sharpness_of_the_model_that_wrote_the_texts():
     written = [until_end(row)[:-1] for row in model.generate(torch.tensor([[BOS]]), **options).tolist() if EOS in row]
     true = model.final_norm.weight.clone()
     model.final_norm.weight /= 0.85
-    assert calibrate(model, Examples(token_rows(written))) == pytest.approx(0.85, abs=0.03)
+    assert fit_temperature(model, Examples(token_rows(written))) == pytest.approx(0.85, abs=0.03)
     torch.testing.assert_close(model.final_norm.weight, true, atol=0, rtol=0.04)
 
 
@@ -135,8 +141,7 @@ def test_annealing_schedules():
 
 def test_defaults_follow_the_data_and_the_budget():
     def chosen(tokens, minutes, nats=40):
-        vocabulary = {"tokenizer": "bpe", "vocab_size": 1000, "max_length": 512}
-        return choose(Settings(minutes=minutes), DataSize(tokens // 10, tokens, tokens, nats), vocabulary, 6e10, {})
+        return hyperparameters(DataSize(tokens // 10, tokens, tokens, nats), {"minutes": minutes})
 
     assert chosen(10**7, 60).hidden_size > chosen(10**7, 5).hidden_size > chosen(10**4, 5).hidden_size
     assert chosen(30_000, 5).dropout > chosen(10**7, 5).dropout == 0
@@ -145,9 +150,8 @@ def test_defaults_follow_the_data_and_the_budget():
 
 def test_a_vae_at_a_low_rate_is_regularised_as_a_language_model():
     def chosen(task, **options):
-        vocabulary = {"tokenizer": "bpe", "vocab_size": 1000, "max_length": 512}
         data = DataSize(40_000, 10**6, 10**6, 80)
-        return choose(Settings(task, epochs=12, overrides=options), data, vocabulary, 6e10, {})
+        return hyperparameters(data, {"task": task, "epochs": 12, "max_epochs": 40} | options)
 
     low, usual = chosen("vae", rate=6), chosen("vae")
     assert min(low.dropout, chosen("lm").dropout) > 0.1 > usual.dropout
@@ -156,9 +160,8 @@ def test_a_vae_at_a_low_rate_is_regularised_as_a_language_model():
 
 def test_a_decoder_that_adapts_to_text_pairs_takes_small_gentle_steps():
     def chosen(task, **options):
-        vocabulary = {"tokenizer": "bpe", "vocab_size": 1000, "max_length": 512}
-        data = DataSize(4000, 50_000, 200_000, 80, ("decoder",), 5e8)
-        return choose(Settings(task, minutes=10, overrides=options), data, vocabulary, 6e10, {})
+        data = DataSize(4000, 50_000, 200_000, 80, 5e8)
+        return hyperparameters(data, {"task": task, "minutes": 10, "decoder": "a"} | options)
 
     adapted, frozen, vae = (
         chosen("caption", decoder_tuning="lora"),
@@ -172,7 +175,7 @@ def test_a_decoder_that_adapts_to_text_pairs_takes_small_gentle_steps():
 
 def test_flags_override_the_recipe(tmp_path):
     (recipe := tmp_path / "a.yaml").write_text("steps: 100\nrate: 5\nlearning-rate: 1e-3\nlanguage: no\n")
-    settings = Settings.from_options({"minutes": "2", "rate": 7, "seed": None}, recipe)
+    settings = arguments({"minutes": "2", "rate": 7, "seed": None}, recipe)
     assert (settings.steps, settings.minutes, settings.language) == (None, 2, "no")
     assert settings.overrides == {"rate": 7, "learning_rate": 0.001}
 
@@ -193,13 +196,13 @@ def test_flags_override_the_recipe(tmp_path):
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
-        Settings.from_options(options)
+        arguments(options)
 
 
 def test_a_given_budget_is_refused_and_the_default_one_grows():
     with pytest.raises(InputError, match="about 15:00.*--minutes 3[01] or more"):
-        Budget(Settings(minutes=10), torch.device("cpu")).allow_for(900)
-    budget = Budget(Settings(), torch.device("cpu"))
+        Budget(TrainingArguments(minutes=10), torch.device("cpu")).allow_for(900)
+    budget = Budget(TrainingArguments(), torch.device("cpu"))
     budget.allow_for(900)
     assert budget.seconds == pytest.approx(1500, abs=5)
     budget.allow_for(9000)  # the first estimate was far too low

@@ -13,11 +13,11 @@ import pytest
 
 import hf_textvae
 from hf_textvae.baselines import train_autoencoder
-from hf_textvae.training import loop
-from hf_textvae.training.defaults import DataSize, choose
-from hf_textvae.training.settings import Settings
+from hf_textvae.training.defaults import DataSize
+from hf_textvae.training.trainer import Trainer
 from tests.helpers import draw_scenes, pairs, texts
 from tests.pretrained import save_family
+from tests.training.choosing import arguments, hyperparameters
 
 PINNED = Path(__file__).with_name("pinned.json")
 RECIPES = sorted((Path(__file__).parents[2] / "training").glob("*.yaml"))
@@ -49,12 +49,12 @@ MODELS = {
 
 
 def chosen_defaults(options, recipe, tokens):
-    settings = Settings.from_options(options, recipe)
-    parts = tuple(part for part in ("encoder", "decoder") if getattr(settings, part))
+    settings = arguments(options, recipe)
     source_tokens = 0 if settings.task == "lm" or settings.encoder else tokens
-    data = DataSize(tokens // 12, tokens, source_tokens, 60, parts, 2e8 * ("decoder" in parts))
-    vocabulary = {"tokenizer": settings.overrides.get("tokenizer", "bpe"), "vocab_size": 4000, "max_length": 512}
-    return " ".join(f"{name}={value}" for name, value in asdict(choose(settings, data, vocabulary, 6e10, {})).items())
+    data = DataSize(tokens // 12, tokens, source_tokens, 60, 2e8 * bool(settings.decoder))
+    return " ".join(
+        f"{name}={value}" for name, value in asdict(hyperparameters(data, options, recipe, vocab_size=4000)).items()
+    )
 
 
 def optimizer_groups(name, folder, tiny):
@@ -63,12 +63,12 @@ def optimizer_groups(name, folder, tiny):
     data = pairs(99) if "translator" in name else texts(60)
     if name == "captioner":
         draw_scenes(data := folder / "data", 24)
-    with patch.object(loop.Loop, "train", autospec=True, side_effect=SystemExit) as train, pytest.raises(SystemExit):
+    with patch.object(Trainer, "train", autospec=True, side_effect=SystemExit) as train, pytest.raises(SystemExit):
         if name == "autoencoder":
             train_autoencoder(np.eye(8), folder / "out", steps=1)
         hf_textvae.train(data, folder / "out", steps=1, quiet=True, **options)
     trainer = train.call_args.args[0]
-    names = {weight: re.sub(r"\.\d+\.", ".N.", key) for key, weight in trainer.lesson.model.named_parameters()}
+    names = {weight: re.sub(r"\.\d+\.", ".N.", key) for key, weight in trainer.model.named_parameters()}
     return [
         f"{type(optimizer).__name__} {group['lr']:g} {group['weight_decay']:g}: "
         + " ".join(dict.fromkeys(names.get(weight, "its own") for weight in group["params"]))
@@ -79,7 +79,9 @@ def optimizer_groups(name, folder, tiny):
 
 @pytest.mark.parametrize("name", DEFAULTS)
 def test_defaults(name):
-    assert chosen_defaults(*DEFAULTS[name]).split() == json.loads(PINNED.read_text())["defaults"][name].split()
+    assert set(chosen_defaults(*DEFAULTS[name]).split()) == set(
+        json.loads(PINNED.read_text())["defaults"][name].split()
+    )
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -11,10 +11,11 @@ from transformers import AutoModel, AutoModelForCausalLM, pipeline
 
 import hf_textvae
 from hf_textvae import InputError
-from hf_textvae.data.tokens import TokenRows
-from hf_textvae.inference import text_features
-from hf_textvae.inference.feature_cache import FeatureCache
-from hf_textvae.training import loop, tuning
+from hf_textvae.data.dataset import TokenRows
+from hf_textvae.data.feature_cache import FeatureCache
+from hf_textvae.inference import features
+from hf_textvae.training import peft
+from hf_textvae.training.trainer import Trainer
 from tests.helpers import pairs, reviews, texts, write_lines
 
 QUICK = {"steps": 4, "quiet": True}
@@ -126,13 +127,13 @@ def test_a_pretrained_decoder_captions_images(scenes, tiny, tmp_path):
 @pytest.mark.parametrize("kind", [hf_textvae.TextVAEModel, hf_textvae.CaptionerModel])
 @torch.no_grad()
 def test_cached_features_equal_the_encoders_and_are_computed_once(kind, tiny, monkeypatch):
-    monkeypatch.setattr(text_features, "TOKENS_A_FILE", 60)
+    monkeypatch.setattr(features, "TOKENS_A_FILE", 60)
     model = kind.from_encoder_decoder_pretrained(tiny("roberta"), tiny("gpt2"))
     name = "encoder_input_ids" if kind is hf_textvae.TextVAEModel else "input_ids"
     tokens, rows = TokenRows.encode(texts(40), hf_textvae.encoder_tokenizer(tiny("roberta")), name), np.arange(3, 30, 4)
-    text_features.prepare_texts(model, tokens, FeatureCache(None, model, None), lambda _: None)
-    monkeypatch.setattr(text_features, "_compute", None)
-    stored = text_features.prepare_texts(model, tokens, FeatureCache(None, model, None), lambda _: None)
+    features.prepare_texts(model, tokens, FeatureCache(None, model, None), lambda _: None)
+    monkeypatch.setattr(features, "_text_features", None)
+    stored = features.prepare_texts(model, tokens, FeatureCache(None, model, None), lambda _: None)
     written = torch.tensor([[0, 4, 5]]).expand(len(rows), -1)
 
     def outcome(source):
@@ -146,9 +147,9 @@ def test_cached_features_equal_the_encoders_and_are_computed_once(kind, tiny, mo
 
 
 def crash_after_two_steps(monkeypatch, out, **options):
-    step = loop.Loop._step
+    step = Trainer.training_step
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(loop.Loop, "_step", lambda self: step(self) if self.state.step < 2 else 1 / 0)
+        patch.setattr(Trainer, "training_step", lambda self: step(self) if self.state.step < 2 else 1 / 0)
         hf_textvae.train(texts(100), out, **options, **QUICK)
 
 
@@ -189,7 +190,7 @@ def test_a_lora_run_resumes_exactly(tiny, tmp_path, monkeypatch):
 def test_bad_choices_are_refused_before_training(tiny, textvae, tmp_path, hub, monkeypatch):
     data = write_lines(tmp_path / "texts.txt", texts(60))
     long = write_lines(tmp_path / "long.txt", [" ".join(texts(20, seed)) for seed in range(40)])
-    monkeypatch.setattr(tuning, "find_spec", lambda _: None)
+    monkeypatch.setattr(peft, "find_spec", lambda _: None)
     for file, flags, message in [
         (data, ["--decoder", "nobody/nothing"], "nobody/nothing could not be loaded"),
         (data, ["--encoder", tiny("gpt2")], "not a text encoder"),

@@ -11,11 +11,14 @@ from safetensors.torch import load_file
 import hf_textvae
 from hf_textvae import InputError
 from hf_textvae.modeling.folders import WRITTEN
-from hf_textvae.training import loop, run_folder, text_lesson
-from hf_textvae.training.conduct import Stopped
-from hf_textvae.training.corpus import read_corpus
+from hf_textvae.training import run_folder, trainer
+from hf_textvae.training.checkpoint import Checkpoint
+from hf_textvae.training.dataset import read_dataset
 from hf_textvae.training.run_folder import RunFolder
-from hf_textvae.training.settings import Settings
+from hf_textvae.training.tasks.vae import VAETask
+from hf_textvae.training.train import Stopped
+from hf_textvae.training.trainer import Trainer
+from hf_textvae_options import TrainingArguments
 from tests.helpers import TINY, texts, write_lines
 
 DATA = texts(120)  # an epoch is 6 steps
@@ -40,14 +43,14 @@ def after_step(monkeypatch):
     """Arrange for something to happen just after the steps that `when` picks."""
 
     def arrange(when, action):
-        step = loop.Loop._step
+        step = Trainer.training_step
 
         def wrapped(self):
             step(self)
             if self.state.step == when:
                 action()
 
-        monkeypatch.setattr(loop.Loop, "_step", wrapped)
+        monkeypatch.setattr(Trainer, "training_step", wrapped)
 
     return arrange
 
@@ -149,7 +152,7 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
 
 @pytest.mark.parametrize("bad", [range(2, 4), range(4, 99)])
 def test_non_finite_steps_are_skipped_and_a_streak_stops_the_run(tmp_path, monkeypatch, bad):
-    accumulate, calls = text_lesson.accumulate_gradients, []
+    accumulate, calls = trainer.compute_gradients, []
 
     def poisoned(accelerator, model, *rest):
         calls.append(totals := accumulate(accelerator, model, *rest))
@@ -157,13 +160,14 @@ def test_non_finite_steps_are_skipped_and_a_streak_stops_the_run(tmp_path, monke
             model.no_code.grad[0] = torch.nan
         return totals
 
-    monkeypatch.setattr(text_lesson, "accumulate_gradients", poisoned)
+    monkeypatch.setattr(trainer, "compute_gradients", poisoned)
     options = {"steps": 20, "checkpoint_seconds": 0, **TINY}
     if len(bad) > 10:
         with pytest.raises(InputError, match="10 steps in a row.*last good checkpoint is .*checkpoint.safetensors"):
             hf_textvae.train(DATA, tmp_path, **options)
-        tensors, saved = RunFolder(tmp_path).load_checkpoint()
-        assert saved["state"]["step"] == 3
+        saved = Checkpoint.load(RunFolder(tmp_path).checkpoint)
+        tensors = saved.tensors
+        assert saved.state["step"] == 3
     else:
         tensors = weights(hf_textvae.train(DATA, tmp_path, **options).out)
     assert all(tensor.isfinite().all() for tensor in tensors.values())
@@ -174,7 +178,7 @@ def test_the_best_check_at_the_asked_rate_is_kept(tmp_path, monkeypatch):
     checks = iter([(30.0, 10.0), (20.0, 10.2), (1.0, 30.0), (25.0, 9.9)])
     seen = []
     monkeypatch.setattr(
-        text_lesson, "mean_losses", lambda model, _: seen.append(model.no_code.detach().clone()) or next(checks)
+        VAETask, "held_out_losses", lambda task: seen.append(task.model.no_code.detach().clone()) or next(checks)
     )
     hf_textvae.train(DATA, tmp_path, steps=40, rate=10, **TINY)
     assert torch.equal(weights(tmp_path)["no_code"], seen[1])
@@ -192,8 +196,8 @@ def test_annealing_sets_the_weight(tmp_path):
 def test_a_timed_run_ends_by_the_clock(tmp_path, monkeypatch, after_step):
     now = [0.0]
     monkeypatch.setattr("time.monotonic", lambda: now[0])
-    step = loop.Loop._step
-    monkeypatch.setattr(loop.Loop, "_step", lambda self: (step(self), now.append(now.pop() + 2)))
+    step = Trainer.training_step
+    monkeypatch.setattr(Trainer, "training_step", lambda self: (step(self), now.append(now.pop() + 2)))
     after_step(10, lambda: signal.raise_signal(signal.SIGINT))
     with pytest.raises(Stopped):
         hf_textvae.train(DATA, tmp_path, minutes=1, **TINY)
@@ -203,7 +207,7 @@ def test_a_timed_run_ends_by_the_clock(tmp_path, monkeypatch, after_step):
 
 
 def test_no_spelling_of_a_held_out_text_is_trained_on():
-    corpus = read_corpus(DATA * 3 + [text.upper() + "!" for text in DATA], None, Settings())
+    corpus = read_dataset(DATA * 3 + [text.upper() + "!" for text in DATA], None, TrainingArguments())
     train, held_out = (
         [text.lower().strip("!") for text in part.values("text")] for part in (corpus.train, corpus.held_out)
     )

@@ -3,10 +3,10 @@ from safetensors.torch import load_file
 from torch.nn import functional as F
 
 import hf_textvae
-from hf_textvae.training.defaults import DataSize, choose
-from hf_textvae.training.settings import Settings
+from hf_textvae.training.defaults import DataSize
 from hf_textvae.training.spelling import DAMPING, PIECES_PER_TOKEN, SpellingAdam, shared_pieces
 from tests.helpers import TINY, texts
+from tests.training.choosing import hyperparameters
 
 TOKENS = ["zq", "walked", "walking", "talked", "a", "talking", "walk", "x"]
 
@@ -64,9 +64,8 @@ def test_spelling_changes_the_weights_and_adds_none(tmp_path):
 
 def test_spelling_is_a_default_for_the_likelihood():
     def rate(task, tokenizer, **options):
-        vocabulary = {"tokenizer": tokenizer, "vocab_size": 1000, "max_length": 512}
         data = DataSize(40_000, 10**6, 10**6, 80)
-        return choose(Settings(task, overrides=options), data, vocabulary, 6e10, {}).spelling_learning_rate
+        return hyperparameters(data, {"task": task, "tokenizer": tokenizer} | options).spelling_learning_rate
 
     assert rate("lm", "bpe") == rate("lm", "words") == rate("vae", "words", rate=6) > 0
     assert rate("lm", "words", learning_rate=1e-4) < 1e-3, "a gentle continuation stays gentle"

@@ -1,0 +1,33 @@
+"""Which reader takes a file."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from hf_textvae_options import ReadOptions
+
+from ...modeling.errors import InputError
+from .delimited import read_delimited
+from .json_files import read_json, read_jsonl
+from .lines import Record, read_text
+from .parquet import read_parquet
+
+READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Record]]] = {
+    ".txt": read_text,
+    ".csv": partial(read_delimited, usual_separator=","),
+    ".tsv": partial(read_delimited, usual_separator="\t"),
+    ".jsonl": read_jsonl,
+    ".ndjson": read_jsonl,
+    ".json": read_json,
+    ".parquet": read_parquet,
+}
+
+
+def format_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_file(path: Path, options: ReadOptions) -> Iterator[Record]:
+    if format_of(path) not in READERS:
+        raise InputError(f"{path} is not a kind of file that can be read. Save it as {', '.join(READERS)}.")
+    return READERS[format_of(path)](path, options)

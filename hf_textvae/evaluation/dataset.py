@@ -1,0 +1,98 @@
+"""The data that a model is evaluated on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.dataset import Examples, TokenRows
+from ..data.readers.image_folder import content_hash
+from ..data.readers.objects import IN_MEMORY
+from ..data.table import Table
+from ..inference.features import image_sources
+from ..inference.training_texts import TrainingHashes
+from ..modeling.captioner import CaptionerModel
+from ..modeling.errors import InputError
+from ..modeling.processing import Processor, source_tokenizer_of, tokenizer_of
+from ..modeling.text_model import TextModel
+
+
+@dataclass
+class EvalDataset:
+    """Examples, and the strings they were made from."""
+
+    examples: Examples
+    texts: list[str]
+    sources: list[str]
+    labels: list[str | None]
+    too_long: int = 0
+    trained_on: int = 0  # texts of the data that the model is known to have been trained on
+    trained_on_left_out: bool = True
+
+    @classmethod
+    def at(cls, table: Table, rows: np.ndarray, examples: Examples, **counts: Any) -> "EvalDataset":
+        texts, sources = (list(table.values(name, rows)) for name in ("text", "source"))
+        return cls(examples, texts, sources, [label or None for label in table.labels(rows)], **counts)
+
+
+def were_trained_on(table: Table, rows: np.ndarray, known: TrainingHashes) -> np.ndarray:
+    """A mask of those rows. For a captioner it is the source that counts, as when texts are held out."""
+    if not len(known):
+        return np.zeros(len(rows), bool)
+    keys = list(table.values("source" if table.source_column else "text", rows))
+    if table.has_images:
+        contents = {path: content_hash(path) if Path(path).is_file() else path for path in set(keys)}
+        keys = [contents[path] for path in keys]
+    return known.contain(keys)
+
+
+def tokenize_table(table: Table, rows: np.ndarray, processor: Processor) -> Examples:
+    """Texts and text sources; images are prepared apart."""
+    if not table.source_column:
+        return Examples.of(lambda: table.values("text", rows), processor)
+    texts = TokenRows.encode(table.values("text", rows), tokenizer_of(processor))
+    if table.has_images:
+        return Examples(texts)
+    return Examples(texts, TokenRows.encode(table.values("source", rows), source_tokenizer_of(processor)))
+
+
+def eval_dataset_from(
+    table: Table,
+    model: TextModel,
+    processor: Processor,
+    cache_dir: str | Path | None,
+    known: TrainingHashes,
+    keep_trained_on: bool,
+) -> EvalDataset:
+    reads_images = model.config.reads_images
+    if table.has_images != reads_images:
+        kinds = ("text", "images")
+        raise InputError(f"This model reads {kinds[reads_images]}, and {table.name} holds {kinds[table.has_images]}.")
+    rows = np.arange(len(table))
+    trained_on = were_trained_on(table, rows, known)
+    rows = rows if keep_trained_on else rows[~trained_on]
+    examples = tokenize_table(table, rows, processor)
+    fits = examples.fitting(model.max_length, model.max_source_length)
+    dataset = EvalDataset.at(
+        table,
+        rows[fits],
+        examples.select(np.flatnonzero(fits)),
+        too_long=int((~fits).sum()),
+        trained_on=int(trained_on.sum()),
+        trained_on_left_out=not keep_trained_on,
+    )
+    if len(set(dataset.sources if table.source_column else dataset.texts)) < 2:
+        besides = [f"{dataset.too_long:,} over the model's {min(model.max_length, model.max_source_length)} tokens"] * (
+            not fits.all()
+        )
+        besides += [f"{dataset.trained_on:,} that the model was trained on"] * (len(rows) < len(table))
+        name = "the data" if table.name == IN_MEMORY else table.name
+        raise InputError(
+            f"Evaluation compares texts with each other, and {name} has under two different ones"
+            f"{', besides ' * bool(besides)}{' and '.join(besides)}. Give it a few hundred that the model has not seen."
+        )
+    if reads_images:
+        assert isinstance(model, CaptionerModel)
+        dataset.examples.sources = image_sources(model, processor, dataset.sources, cache_dir)
+    return dataset

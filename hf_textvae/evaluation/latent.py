@@ -1,0 +1,120 @@
+"""Figures for a VAE: its likelihood, and how much its latent is used."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..data.dataset import Examples
+from ..data.holdout import sample_rows
+from ..inference.decoding import decode_latents, generation_kwargs, room_to_rewrite
+from ..inference.scoring import posteriors, sequence_losses
+from ..modeling.posterior import Posterior
+from ..modeling.vae import TextVAEModel
+from .dataset import EvalDataset
+from .evaluator import EvalOutput
+from .language import LanguageModelEvaluator
+from .likelihood import exact_likelihood, importance_weighted, is_lossless, per_word_and_byte, with_error
+
+ACTIVE_VARIANCE = 0.01  # Burda et al. 2016
+MAX_COMPARED = 2000  # the estimator of mutual information compares every pair
+MIN_PER_LABEL = 5
+
+
+class VAEEvaluator(LanguageModelEvaluator):
+    model: TextVAEModel
+
+    def methods(self, bleu: str) -> list[str]:
+        return [
+            f"nll: importance-weighted upper bound, {self.config.samples} samples, prior N(0, I)",
+            f"reconstruction: greedy from the mean, {bleu}, cased",
+        ]
+
+    def measure(self, dataset: EvalDataset) -> EvalOutput:
+        from .text_metrics import bleu  # slow to import
+
+        model, tokenizer, config = self.model, self.tokenizer, self.config
+        examples, texts = dataset.examples, dataset.texts
+        posterior = posteriors(model, examples)
+        bounds = importance_weighted(model, examples, posterior, config.samples, config.seed)
+        information, ceiling = mutual_information(posterior, config.seed)
+        lossless = is_lossless(tokenizer, examples, texts)
+        no_code = exact_likelihood(model, examples, texts, lossless) if model.config.no_code_share else {}
+        figures: dict[str, Any] = {
+            **with_error("nll", bounds.nll),
+            **with_error("elbo_nll", bounds.elbo_nll),
+            **with_error("nll_fitted_prior", bounds.nll_fitted_prior),
+            "nll_no_code": no_code.get("nll"),
+            **{f"no_code_{name}": no_code.get(name) for name in ("perplexity_per_word", "bits_per_byte")},
+            **per_word_and_byte(bounds.nll, texts, lossless),
+            **with_error("reconstruction_loss", bounds.reconstruction),
+            **with_error("kl", posterior.kl().numpy()),
+            "kl_per_dimension": posterior.kl_per_dimension().mean(0).tolist(),
+            "active_units": active_units(posterior),
+            "mutual_information": information,
+            "mutual_information_ceiling": ceiling,
+            **with_error("latent_gain", latent_gain(model, examples, posterior, config.seed)),
+            **linear_probe(posterior.mean.numpy(), dataset.labels),
+        }
+
+        rows = sample_rows(len(texts), config.reconstructions, config.seed)
+        rows = rows[np.argsort(examples.texts.lengths[rows], kind="stable")]  # like lengths finish together
+        options = generation_kwargs(max_new_tokens=room_to_rewrite(model, examples.texts.lengths[rows]))
+        rewritten = decode_latents(model, tokenizer, posterior.mean[torch.from_numpy(rows)], options)
+        pairs = [(texts[row], text) for row, text in zip(rows, rewritten, strict=True)]
+        figures |= {
+            "reconstructed_texts": len(pairs),
+            "reconstruction_bleu": bleu(rewritten, [[original] for original, _ in pairs]),
+            "reconstruction_exact_match": float(np.mean([original == text for original, text in pairs])),
+        }
+        return self.with_samples(EvalOutput(figures, texts, dataset.labels, posterior.mean.numpy(), pairs))
+
+
+def active_units(posterior: Posterior) -> int:
+    """Dimensions whose mean varies between texts."""
+    return int((posterior.mean.var(0) > ACTIVE_VARIANCE).sum())
+
+
+def mutual_information(posterior: Posterior, seed: int = 0) -> tuple[float, float]:
+    """Between text and latent in nats, and the most this estimator can report, the log of the number of texts."""
+    generator = torch.Generator().manual_seed(seed)
+    rows = torch.randperm(len(posterior.mean), generator=generator)[:MAX_COMPARED]
+    mean, logvar = posterior.mean[rows].double(), posterior.logvar[rows].double()
+    latents, precision = Posterior(mean, logvar).sample(generator), (-logvar).exp()
+    # log q(latent i | text j), less a constant that cancels
+    densities = -0.5 * (
+        latents.square() @ precision.T
+        - 2 * latents @ (mean * precision).T
+        + (mean.square() * precision + logvar).sum(1)
+    )
+    ceiling = math.log(len(rows))
+    return float((densities.diagonal() - densities.logsumexp(1)).mean()) + ceiling, ceiling
+
+
+def others(count: int, seed: int = 0) -> np.ndarray:
+    """A random permutation in which nothing keeps its place."""
+    order = np.random.default_rng(seed).permutation(count)
+    return np.roll(order, 1)[np.argsort(order)]
+
+
+def latent_gain(model: TextVAEModel, examples: Examples, posterior: Posterior, seed: int = 0) -> np.ndarray:
+    """For each text, the rise in its loss when it is given another text's latent."""
+    latents = posterior.sample(torch.Generator().manual_seed(seed))
+    return sequence_losses(model, examples, latents[others(len(examples), seed)]) - sequence_losses(
+        model, examples, latents
+    )
+
+
+def linear_probe(means: np.ndarray, labels: list[str | None]) -> dict[str, float | None]:
+    """Five-fold accuracy of logistic regression on the means, beside that of always giving the commonest label."""
+    names, classes, counts = np.unique([label or "" for label in labels], return_inverse=True, return_counts=True)
+    usable = (counts >= MIN_PER_LABEL) & (names != "")
+    if usable.sum() < 2:
+        return {"probe_accuracy": None, "probe_majority": None}
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import StratifiedKFold, cross_val_score
+
+    rows, folds = usable[classes], StratifiedKFold(MIN_PER_LABEL, shuffle=True, random_state=0)
+    accuracy = cross_val_score(LogisticRegression(max_iter=1000), means[rows], classes[rows], cv=folds).mean()
+    return {"probe_accuracy": float(accuracy), "probe_majority": float(counts[usable].max() / rows.sum())}

@@ -1,0 +1,1 @@
+"""One file for each job in a VAE's latent space."""

@@ -1,0 +1,128 @@
+"""A VAE's latent: the bottleneck that leads from a text to it, and from it to the decoder's code."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor, nn
+from transformers import initialization as init
+
+from .errors import InputError
+from .layers import masked_mean, norm
+from .posterior import Posterior
+from .prior import MixturePrior
+
+if TYPE_CHECKING:
+    from .vae import TextVAEModel
+
+
+class Bottleneck(ABC):
+    """The latent's shape, and the way into it and out of it.
+
+    A view of a VAE, which holds the weights under the names that checkpoints know.
+    """
+
+    def __init__(self, model: "TextVAEModel") -> None:
+        self.model, self.config = model, model.config
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """Of one text's latent."""
+
+    @abstractmethod
+    def build(self) -> None:
+        """Add its layers and its prior to the model."""
+
+    @abstractmethod
+    def pool(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        """Run the encoder, and keep what `posterior` needs."""
+
+    @abstractmethod
+    def posterior(self, features: Tensor) -> Posterior: ...
+
+    @abstractmethod
+    def code(self, latents: Tensor) -> Tensor:
+        """What the decoder is conditioned on, [batch, code_size]."""
+
+    def kl_penalty(self, posterior: Posterior, has_code: Tensor, weight: float) -> Tensor:
+        """The KL term of the loss, summed over texts: weighted and floored in training, exact otherwise."""
+        per_dimension = (posterior.kl_per_dimension() * has_code[:, None]).sum(0)
+        if not self.model.training:
+            return per_dimension.sum()
+        return weight * per_dimension.clamp(min=self.config.free_bits * has_code.sum()).sum()
+
+    def checked(self, latents: Any) -> Tensor:
+        """One latent or a batch of them, as a batch on the model's device."""
+        shape = ", ".join(map(str, self.shape))
+        wanted = f"This model takes latents of {math.prod(self.shape)} numbers, shaped [{shape}] or [rows, {shape}]"
+        try:
+            tensor = torch.as_tensor(latents).to(self.model.no_code)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"{wanted}; got a {type(latents).__name__} that is not such an array.") from error
+        if self.shape not in (tensor.shape, tensor.shape[1:]):
+            raise InputError(f"{wanted}; got shape {list(tensor.shape)}. Take them from the same model's `embed`.")
+        if not tensor.isfinite().all():
+            raise InputError(f"{wanted}; these hold NaN or infinity.")
+        return tensor.reshape(-1, *self.shape)
+
+
+class VectorBottleneck(Bottleneck):
+    """One Gaussian vector for a text, from the mean of the encoder's states."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.config.latent_size,)
+
+    def build(self) -> None:
+        model, size, is_pretrained = self.model, self.config.latent_size, self.config.encoder_has_tokenizer
+        channels = self.config.encoder.hidden_size * (2 if is_pretrained else 1)
+        model.standardise = Standardiser(channels) if is_pretrained else None
+        model.to_posterior = nn.Linear(channels, 2 * size)
+        model.to_code = model.backend.code_projection(size)
+        model.prior = MixturePrior(self.config.prior_components, size)
+
+    def pool(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        if self.config.encoder_has_tokenizer:
+            # The last states say what a text means, and have lost much of its wording. The first hold that.
+            states = self.model.read_text(inputs, mask, output_hidden_states=True).hidden_states
+            return torch.cat([norm(masked_mean(states[layer], mask)) for layer in (0, -1)], dim=1)
+        pooled = masked_mean(self.model.read_text(inputs, mask).last_hidden_state, mask)
+        # Scaled by the root of the length, so that a long text's latent is no fainter than a short one's.
+        return pooled * (mask.sum(1, keepdim=True).sqrt() / 2).to(pooled)
+
+    def posterior(self, features: Tensor) -> Posterior:
+        if self.model.standardise is not None:
+            features = self.model.standardise(features)
+        return Posterior.from_moments(self.model.to_posterior(features))
+
+    def code(self, latents: Tensor) -> Tensor:
+        return self.model.to_code(latents.to(self.model.no_code))
+
+
+class Standardiser(nn.Module):
+    """Brings a pretrained encoder's features to a common size. Those of RoBERTa hardly differ from text to text.
+
+    They are two layers side by side. Each is centred, and scaled as a whole to keep its geometry.
+    """
+
+    centre: Tensor  # [channels]
+    scale: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.empty(channels))
+        self.register_buffer("scale", torch.empty(channels))
+
+    def reset(self) -> None:
+        init.zeros_(self.centre)
+        init.ones_(self.scale)
+
+    def fit(self, features: Tensor) -> None:
+        self.centre.copy_(features.mean(0))
+        variances = features.var(0).view(2, -1).sum(1, keepdim=True)
+        self.scale.view(2, -1).copy_((2 * variances).clamp(min=1e-12).rsqrt())
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.centre) * self.scale

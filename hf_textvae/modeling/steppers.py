@@ -1,0 +1,80 @@
+"""A decoder run one token at a time, on rows that a search may copy, reorder or drop between steps."""
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .base import is_our_own
+from .conditioning import Conditioning
+from .decode_step import Past, StepWeights, decode_step
+from .kernels import Projection, keep_freed_memory
+
+if TYPE_CHECKING:
+    from .text_model import TextModel
+
+
+class Stepper:
+    """For any decoder: its ordinary pass, with a stock cache."""
+
+    def __init__(self, model: "TextModel", prompts: Tensor, mask: Tensor | None, conditioning: Conditioning) -> None:
+        keep_freed_memory()
+        self.model, self.mask, self.conditioning = model, mask, conditioning
+        head = model.get_output_embeddings()
+        is_plain = isinstance(head, nn.Linear) and is_unaltered(head)
+        self.head = Projection(head.weight, head.bias) if is_plain else head
+        self.cache = model.new_cache()
+        self.first_logits = self._logits(prompts)
+
+    def _logits(self, tokens: Tensor) -> Tensor:
+        hidden = self.model.hidden_states(tokens, self.mask, cache=self.cache, conditioning=self.conditioning)
+        return self.head(hidden[:, -1].contiguous())
+
+    def step(self, tokens: Tensor, parents: Tensor | None, kept: Tensor | None) -> Tensor:
+        """The logits of the token after each of `tokens`, [rows, vocabulary].
+
+        `parents` names the row that each row continues, and `kept` the same for inputs. None means that none has moved.
+        """
+        if parents is not None:
+            self.cache.reorder_cache(parents)
+            self.conditioning = self.conditioning.select(parents)
+        if self.mask is not None:
+            self.mask = F.pad(self.mask if parents is None else self.mask[parents], (0, 1), value=True)
+        return self._logits(tokens[:, None])
+
+
+class AttentionStepper(Stepper):
+    """An ordinary first pass, and then `decode_step`."""
+
+    def __init__(self, model: "TextModel", prompts: Tensor, mask: Tensor | None, conditioning: Conditioning) -> None:
+        super().__init__(model, prompts, mask, conditioning)
+        self.weights = StepWeights(model.get_decoder())
+        self.weights.head = self.head  # which the first pass may have packed
+        layers = getattr(self.cache, "self_attention_cache", self.cache).layers
+        self.past = Past(tuple(torch.stack([layer.keys, layer.values], 1).movedim(3, 0) for layer in layers), mask)
+        if conditioning.encoder_hidden_states is not None:
+            cross = tuple((layer.keys, layer.values) for layer in self.cache.cross_attention_cache.layers)
+            real = conditioning.encoder_attention_mask
+            bias = None if real is None or real.all() else torch.where(real.bool(), 0.0, -1e30)[:, None, None, :]
+            self.past = self.past._replace(cross_attention=cross, cross_bias=bias)
+        self.conditioning = Conditioning(conditioning.code)
+        del self.cache
+
+    def step(self, tokens: Tensor, parents: Tensor | None, kept: Tensor | None) -> Tensor:
+        if parents is not None:
+            if kept is not None or len(parents) != self.past.self_attention[0].shape[1]:  # an input's rows share a code
+                self.conditioning = self.conditioning.select(parents)
+            self.past = self.past.select(parents, kept)
+        logits, self.past = decode_step(self.weights, tokens, self.past, self.conditioning)
+        return logits
+
+
+def is_unaltered(module: nn.Module) -> bool:
+    """Whether it is torch's or ours, and unwatched: adapters and quantised layers are classes of other packages."""
+    kind = type(module)
+    return (is_our_own(kind) or kind.__module__.startswith("torch.nn.modules.")) and not is_hooked(module)
+
+
+def is_hooked(module: nn.Module) -> bool:
+    return bool(module._forward_hooks or module._forward_pre_hooks)

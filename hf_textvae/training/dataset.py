@@ -1,0 +1,221 @@
+"""The rows of a run: read, freed of duplicates, and divided into training and held-out ones."""
+
+import bz2
+import hashlib
+import json
+import math
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hf_textvae_options import ReadOptions, TrainingArguments
+
+from ..data.dataset import Examples
+from ..data.holdout import first_copies, hashes, held_out_mask, loose_hashes, row_hashes, sample_rows, within_tokens
+from ..data.personal import count_personal_data
+from ..data.readers.image_folder import inspect_images, refuse_bad_images
+from ..data.readers.objects import IN_MEMORY
+from ..data.readers.splits import find_splits
+from ..data.table import Table, read_table
+from ..evaluation.dataset import EvalDataset, tokenize_table, were_trained_on
+from ..inference.training_texts import TrainingHashes
+from ..modeling.errors import InputError
+from ..modeling.hub import personal_data_in_words
+from ..modeling.processing import Processor
+from ..progress import say
+from .run_folder import DATA_ORIGIN
+
+RUN_FORMAT = 2  # 1 took texts that differ in their vowel signs for the same, and held out without regard to `init`
+MIN_TEXTS = 20
+MAX_HELD_OUT = 2000
+MAX_HELD_OUT_IMAGES = 250  # each costs a pass through the encoder
+
+
+@dataclass
+class Split:
+    table: Table
+    rows: np.ndarray  # rising
+    groups: np.ndarray  # for each row; a group is never divided between training and held-out
+    examples: Examples = field(init=False)  # once it has been tokenized
+
+    def where(self, wanted: np.ndarray) -> "Split":
+        """`wanted` is a mask, or rising positions."""
+        split = Split(self.table, self.rows[wanted], self.groups[wanted])
+        if hasattr(self, "examples"):
+            split.examples = self.examples.select(np.arange(len(self.rows))[wanted])
+        return split
+
+    def about(self, tokens: float, whole_groups: bool = False) -> "Split":
+        """A random split of it, with about that many tokens."""
+        return self.where(within_tokens(self.examples.texts.lengths, tokens, self.groups if whole_groups else None))
+
+    def values(self, column: str) -> Any:
+        return self.table.values(column, self.rows)
+
+    def labels(self) -> list[str]:
+        return self.table.labels(self.rows)
+
+    def sample(self, column: str, limit: int) -> list[str]:
+        return list(self.table.values(column, self.rows[sample_rows(len(self.rows), limit)]))
+
+
+@dataclass
+class TextDataset:
+    train: Split
+    held_out: Split
+    digest: str
+    origin: dict[str, Any]  # `path`, if the data was a local one, and `reading`
+    personal_data: dict[str, int]  # the texts that hold each kind
+    run_format: int = RUN_FORMAT
+    held_out_seen: int = 0  # held-out rows that the model to be continued was trained on
+
+    def training_hashes(self) -> TrainingHashes:
+        return TrainingHashes(np.unique(self.train.groups), are_complete=True, lack_marks=self.run_format == 1)
+
+    def labelled_splits(self) -> list[Split]:
+        """The rows to fit an attribute on. Holding some out must not take a rare class below its minimum."""
+        return [self.train, self.held_out] if self.held_out.table is self.train.table else [self.train]
+
+    def hold_out_unseen(self, known: TrainingHashes) -> None:
+        """For a model that is continued: what it was trained on before cannot be held out now."""
+        train, held_out = self.train, self.held_out
+        seen = were_trained_on(held_out.table, held_out.rows, known)
+        if not seen.any():
+            return
+        groups = np.unique(held_out.groups[~seen])
+        if held_out.table is train.table:
+            # A fifth of the new texts at most: they are what the model is continued for.
+            new = np.unique(train.groups[~were_trained_on(train.table, train.rows, known)])
+            groups = np.append(
+                groups, new[sample_rows(len(new), min(len(np.unique(held_out.groups[seen])), len(new) // 5))]
+            )
+        if len(groups) < 2 or self.run_format == 1:
+            self.held_out_seen = int(seen.sum())
+            say(f"The model given as `init` was trained on {seen.sum():,} held-out texts, so its figures flatter it.")
+        elif held_out.table is train.table:
+            rows, all_groups = np.append(train.rows, held_out.rows), np.append(train.groups, held_out.groups)
+            whole = Split(train.table, np.sort(rows), all_groups[np.argsort(rows)])
+            chosen = np.isin(whole.groups, groups)
+            self.train, self.held_out = whole.where(~chosen), whole.where(chosen)
+        else:
+            self.held_out = held_out.where(~seen)
+
+    def tokenize(self, processor: Processor, max_length: int) -> None:
+        for split in (self.train, self.held_out):
+            split.examples = tokenize_table(split.table, split.rows, processor)
+        self.drop_long_texts(max_length, max_length, "raise `max_length`")
+
+    def drop_long_texts(self, max_length: int, max_source_length: int, remedy: str) -> None:
+        kept = []
+        for split, needed in ((self.train, MIN_TEXTS // 2), (self.held_out, 2)):
+            fits = split.examples.fitting(max_length, max_source_length)
+            if not fits.all():
+                limit = max_length if split.examples.texts.lengths.max() > max_length else max_source_length
+                first = next(split.where(~fits).values("line"))
+                note = f"{(~fits).sum():,} texts of {split.table.name} (first at line {first}) are over {limit} tokens"
+                if len(np.unique(split.groups[fits])) < needed:
+                    raise InputError(f"{note}, which leaves too few. Split them into sentences, or {remedy}.")
+                say(f"{note} and are left out, not cut. To use them, {remedy}.")
+            kept.append(split.where(fits))
+        self.train, self.held_out = kept
+
+    def eval_dataset(self, tokens: float, known: TrainingHashes) -> EvalDataset:
+        """About that many of the held-out tokens."""
+        split = self.held_out.about(tokens, whole_groups=True)
+        seen = int(were_trained_on(split.table, split.rows, known).sum()) if self.held_out_seen else 0
+        return EvalDataset.at(split.table, split.rows, split.examples, trained_on=seen, trained_on_left_out=not seen)
+
+    def save_origin(self, folder: Path) -> None:
+        (folder / "run" / DATA_ORIGIN).write_text(json.dumps(self.origin))
+
+    def compressed_nats(self) -> float:
+        """The information in an average text, as a general-purpose compressor sees it."""
+        texts = [text[:2000] for text in self.train.sample("text", 10_000)]
+        return len(bz2.compress("\n".join(texts).encode())) * 8 * math.log(2) / len(texts)
+
+
+def read_dataset(
+    data: Any, validation: Any, args: TrainingArguments, paired: bool = False, run_format: int = RUN_FORMAT
+) -> TextDataset:
+    """`paired` asks for a source beside each text.
+
+    A resumed run gives its `run_format`, to get the division that it began with.
+    """
+    splits = find_splits(data) or {}
+    if validation is None and "validation" in splits:
+        validation = data
+    train = read_split(data, "train", args.reading, paired, run_format)
+    personal_data = dict(count_personal_data(train.table.readable_rows(train.rows)))
+    if personal_data:
+        say(
+            f"Of these there are {personal_data_in_words(personal_data)}. The model may learn those by heart, so it "
+            "cannot be pushed in public unasked. `redact=True` replaces them."
+        )
+    has_images = train.table.has_images
+    limit = MAX_HELD_OUT_IMAGES if has_images else MAX_HELD_OUT
+    if (distinct := len(np.unique(train.groups))) < MIN_TEXTS:
+        raise InputError(
+            f"{train.table.name} has {distinct} different {'images' if has_images else 'texts'}, and training needs at "
+            f"least {MIN_TEXTS}. A few thousand give a useful model; a .txt file holds one text a line."
+        )
+    if validation is None:
+        chosen = held_out_mask(train.groups, args.seed, limit=limit)
+        train, held_out = train.where(~chosen), train.where(chosen)
+    else:
+        held_out = read_split(validation, "validation", args.reading, paired, run_format)
+        if held_out.table.has_images != has_images:
+            raise InputError("The training and validation data must both be images, or both be text.")
+        seen = np.isin(held_out.groups, train.groups)
+        if seen.any():
+            say(f"{seen.sum():,} validation rows are in the training data too, and are not used for validation.")
+        groups = np.unique(held_out.groups[~seen])
+        if len(groups) < 2:
+            raise InputError(
+                f"{held_out.table.name} has under two texts that are not in the training data. "
+                "Give other validation data."
+            )
+        held_out = held_out.where(np.isin(held_out.groups, groups[sample_rows(len(groups), limit)]))
+    digest = hashlib.sha256()
+    for split in (train, held_out):
+        for values in (
+            split.groups,
+            hashes(split.values("text")),
+            hashes(label or "" for label in split.values("label")),
+        ):
+            digest.update(values.tobytes())
+    is_local = isinstance(data, str | os.PathLike) and Path(data).expanduser().exists()
+    origin = {"path": str(Path(data).expanduser().resolve()) if is_local else None, "reading": asdict(args.reading)}
+    return TextDataset(train, held_out, digest.hexdigest()[:16], origin, personal_data, run_format)
+
+
+def read_split(
+    data: Any, split: str, reading: ReadOptions, paired: bool = False, run_format: int = RUN_FORMAT
+) -> Split:
+    table = read_table(data, reading, split, paired=paired)
+    if table.source_column and not paired:
+        kind = "images" if table.has_images else "pairs"
+        raise InputError(f"{table.name} is read as {kind}, which only a captioner can use. Pass `task='caption'`.")
+    rows = first_copies(row_hashes(table))
+    notes = [f"Read {len(table):,} {'captions' if table.has_images else 'texts'}"]
+    notes += [f" from {table.name}"] if table.name != IN_MEMORY else []
+    notes += [f", column {table.text_column!r}"] if len(table.columns) > 1 and not table.has_images else []
+    notes += [f"; removed {len(table) - len(rows):,} duplicates"] if len(rows) < len(table) else []
+    notes += [f"; skipped {table.skipped_note()}"] if table.skipped else []
+    notes += ["; replaced any addresses, telephone and card numbers"] if reading.redact else []
+    say("".join(notes) + ".")
+    if table.has_images:
+        return _usable_images(table, rows, reading.skip_bad)
+    keys = table.values("source" if table.source_column else "text", rows)
+    return Split(table, rows, loose_hashes(keys, keep_marks=run_format > 1))
+
+
+def _usable_images(table: Table, rows: np.ndarray, skip_bad: bool) -> Split:
+    """Open every image before any training. Groups follow content, so a copy under another name is the same image."""
+    paths = list(table.values("source", rows))
+    contents, problems = inspect_images(paths, table.uncaptioned)
+    refuse_bad_images(problems, skip_bad)
+    usable = np.array([path in contents for path in paths])
+    return Split(table, rows[usable], hashes(contents[path] for path in paths if path in contents))

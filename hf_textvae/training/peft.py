@@ -1,0 +1,58 @@
+"""How far each pretrained part is trained: not at all, through LoRA, or whole."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from torch import nn
+from transformers import PreTrainedModel
+from transformers.pytorch_utils import Conv1D
+
+from hf_textvae_options import Hyperparameters, TrainingArguments
+
+from ..modeling.errors import InputError
+from ..modeling.text_model import TextModel
+
+if TYPE_CHECKING:
+    from peft import PeftModel
+
+
+def require_peft(args: TrainingArguments) -> None:
+    asked = (args.overrides.get(f"{part}_tuning") for part in ("encoder", "decoder"))
+    if "lora" in asked and find_spec("peft") is None:
+        raise InputError("LoRA needs peft. Run `pip install peft`, or choose frozen or whole.")
+
+
+class Tuning:
+    """Sets which weights learn, and holds the adapters until they are merged."""
+
+    def __init__(self, model: TextModel, hparams: Hyperparameters) -> None:
+        self.model = model.requires_grad_(True)
+        self._adapted = []
+        for name, part in model.pretrained_parts().items():
+            tuning = getattr(hparams, f"{name}_tuning")
+            part.requires_grad_(tuning == "whole")
+            if tuning == "lora":
+                self._adapted.append(_with_lora(part, hparams.lora_rank))
+            if name == "encoder":
+                model.config.frozen_encoder = tuning == "frozen"
+
+    def finish(self) -> None:
+        """Leave a plain model, which needs no peft."""
+        while self._adapted:
+            self._adapted.pop().merge_and_unload()
+        if "encoder" in self.model.pretrained_parts():
+            self.model.config.frozen_encoder = True
+
+
+def _with_lora(part: PreTrainedModel, rank: int) -> "PeftModel":
+    from peft import LoraConfig, get_peft_model
+
+    inner = set(part.base_model.modules())  # without the head
+
+    def named(*kinds: type) -> list[str]:
+        found = (name for name, module in part.named_modules() if isinstance(module, kinds) and module in inner)
+        return [name for name in found if not name.startswith("pooler")]
+
+    targets = named(nn.Linear, Conv1D) or named(nn.Conv2d)
+    config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, fan_in_fan_out=bool(named(Conv1D)))
+    return get_peft_model(part, config)

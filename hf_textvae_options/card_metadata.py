@@ -1,0 +1,29 @@
+"""What the Hub accepts as a card's licence and language, so that a mistake is found before training."""
+
+import difflib
+import re
+
+LICENSES = """
+    afl-3.0 agpl-3.0 apache-2.0 apple-amlr apple-ascl artistic-2.0 bigcode-openrail-m bigscience-bloom-rail-1.0
+    bigscience-openrail-m bsd bsd-2-clause bsd-3-clause bsd-3-clause-clear bsl-1.0 c-uda cc cc-by-2.0 cc-by-2.5
+    cc-by-3.0 cc-by-4.0 cc-by-nc-2.0 cc-by-nc-3.0 cc-by-nc-4.0 cc-by-nc-nd-3.0 cc-by-nc-nd-4.0 cc-by-nc-sa-2.0
+    cc-by-nc-sa-3.0 cc-by-nc-sa-4.0 cc-by-nd-4.0 cc-by-sa-3.0 cc-by-sa-4.0 cc0-1.0 cdla-permissive-1.0
+    cdla-permissive-2.0 cdla-sharing-1.0 creativeml-openrail-m deepfloyd-if-license ecl-2.0 epl-1.0 epl-2.0
+    etalab-2.0 eupl-1.1 eupl-1.2 fair-noncommercial-research-license gemma gfdl gpl gpl-2.0 gpl-3.0 h-research
+    intel-research isc lgpl lgpl-2.1 lgpl-3.0 lgpl-lr llama2 llama3 llama3.1 llama3.2 llama3.3 llama4 lppl-1.3c mit
+    mpl-2.0 ms-pl ncsa odbl odc-by ofl-1.1 open-mdw openmdw-1.0 openrail openrail++ osl-3.0 other pddl postgresql
+    unknown unlicense wtfpl zlib
+""".split()  # noqa: SIM905 (a literal would take a line for each)
+
+
+def checked_license(name: str) -> str:
+    if name.lower() not in LICENSES:
+        close = difflib.get_close_matches(re.sub(r".licen[cs]e", "", name.lower()), LICENSES, 1, cutoff=0.4)
+        raise ValueError(f"one of the Hub's identifiers, such as {close[0] if close else 'mit'}, or other")
+    return name.lower()
+
+
+def checked_language(code: str) -> str:
+    if not re.fullmatch("[a-z]{2,3}|multilingual|code", code.lower()):
+        raise ValueError("an ISO 639 code of two or three letters, such as en, or multilingual")
+    return code.lower()

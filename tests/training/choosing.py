@@ -1,0 +1,20 @@
+"""The defaults that a run would choose, without its data or its models."""
+
+from types import SimpleNamespace
+
+from hf_textvae.training.arguments import given_options, parse_arguments
+from hf_textvae.training.tasks import TASKS
+from hf_textvae_options import TRAINING_OPTIONS
+
+
+def arguments(options, recipe=None):
+    return parse_arguments(given_options(options, recipe), TRAINING_OPTIONS)
+
+
+def hyperparameters(size, options, recipe=None, vocab_size=1000):
+    args = arguments(options, recipe)
+    task = TASKS[args.task](args, budget=None)
+    vocabulary = {"tokenizer": args.overrides.get("tokenizer", "bpe"), "vocab_size": vocab_size, "max_length": 512}
+    task.start = SimpleNamespace(encoder=args.encoder, decoder=args.decoder, vocabulary=vocabulary, fixed={})
+    task.size = size
+    return task.choose_hyperparameters(flops=6e10)
