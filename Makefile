@@ -6,7 +6,7 @@ DATA ?= data
 RUNS ?= runs
 DEVICE ?= cuda
 
-.PHONY: bench demo gpu-check test lint format
+.PHONY: bench demo docs gpu-check test lint format
 
 demo: $(READY)
 	$(BIN)/textvae demo
@@ -21,6 +21,9 @@ bench: $(READY)
 gpu-check: $(READY)
 	$(BIN)/pytest tests/devices/test_jobs.py --device $(DEVICE) $(ARGS)
 	$(BIN)/python -m benchmarks.devices $(DEVICE)
+
+docs: $(READY)
+	$(BIN)/python docs/build_api.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from hf_textvae.baselines import autoencoder
 from hf_textvae.training import arguments as training_arguments
 from hf_textvae.training import model_init
 from hf_textvae_cli.training import DEMO_RECIPE
@@ -19,7 +20,7 @@ from tests.helpers import draw_scenes, pairs, reviews, texts, write_jsonl, write
 from tests.training.choosing import arguments
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 STAND_INS = {"sentence-transformers/all-MiniLM-L6-v2": "bert", "distilbert/distilgpt2": "gpt2"}
@@ -43,9 +44,8 @@ def workplace(tmp_path, monkeypatch, hub, tiny, vae_folder, captioner_folder, tr
     draw_scenes(tmp_path / "photos", 24)
     Image.open("photos/000.png").save("photo.jpg")
     given, brief = training_arguments.given_options, {"minutes": None, "steps": 3}
-    monkeypatch.setattr(
-        training_arguments, "given_options", lambda options, recipe=None: given(options | brief, recipe)
-    )
+    for module in (training_arguments, autoencoder):  # the other baselines take no steps, and keep the real one
+        monkeypatch.setattr(module, "given_options", lambda options, recipe=None: given(options | brief, recipe))
     monkeypatch.setattr(model_init, "DEFAULT_IMAGE_ENCODER", "scratch")
     return tmp_path
 
