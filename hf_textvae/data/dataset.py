@@ -69,9 +69,9 @@ class TokenRows:
             if lengths[-1].max() > limit:
                 break
         sizes = np.concatenate(lengths)
-        return cls(
-            np.concatenate(flat), sizes.cumsum() - sizes, sizes, tokenizer.eos_token_id, tokenizer.pad_token_id, name
-        )
+        end = tokenizer.eos_token_id  # pads too: a native encoder masks it, but not a padding token that was added
+        pad = tokenizer.pad_token_id if end is None else end
+        return cls(np.concatenate(flat), sizes.cumsum() - sizes, sizes, end, pad, name)
 
     def __len__(self) -> int:
         return len(self.lengths)

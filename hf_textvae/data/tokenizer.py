@@ -38,12 +38,8 @@ def tokenizer_for(
             f"`vocab_size` is {vocab_size}; the bytes alone need {SMALLEST_BPE_VOCABULARY}. Give at least that."
         )
     sample = rows[:: -(-len(rows) // MAX_TEXTS)]
-    return train_tokenizer(
-        chain.from_iterable(table.values(column, sample) for column in columns),
-        kind,
-        vocab_size,
-        max_length,
-    )
+    texts = chain.from_iterable(table.values(column, sample) for column in columns)
+    return train_tokenizer(texts, kind, vocab_size, max_length)
 
 
 def train_tokenizer(texts: Iterable[str], kind: str, vocab_size: int, max_length: int) -> PreTrainedTokenizerFast:

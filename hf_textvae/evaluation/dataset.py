@@ -83,9 +83,8 @@ def eval_dataset_from(
         trained_on_left_out=not keep_trained_on,
     )
     if len(set(dataset.sources if table.source_column else dataset.texts)) < 2:
-        besides = [f"{dataset.too_long:,} over the model's {min(model.max_length, model.max_source_length)} tokens"] * (
-            not fits.all()
-        )
+        limit = min(model.max_length, model.max_source_length)
+        besides = [f"{dataset.too_long:,} over the model's {limit} tokens"] * (not fits.all())
         besides += [f"{dataset.trained_on:,} that the model was trained on"] * (len(rows) < len(table))
         name = "the data" if table.name == IN_MEMORY else table.name
         raise InputError(

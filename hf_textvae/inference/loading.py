@@ -3,9 +3,11 @@
 import json
 import os
 import re
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+from huggingface_hub.dataclasses import type_validator
 from transformers import MODEL_MAPPING, AutoConfig, AutoModel, AutoProcessor, AutoTokenizer, GenerationConfig
 
 from ..modeling.auto import AUTO_CLASSES
@@ -18,7 +20,9 @@ from ..modeling.hub import ENCODER_TOKENIZER_FILES, TOKENIZER_FILES
 from ..modeling.pretrained import only_errors_logged
 from ..modeling.processing import Processor, tokenizer_of
 from ..modeling.provenance import check_tokenizers
+from ..modeling.summary import TrainingSummary
 from ..modeling.text_model import TextModel
+from ..modeling.tokenization import drop_broken_characters
 from .devices import choose_device
 
 WORD_VECTORS = "word_vectors.safetensors"
@@ -35,13 +39,9 @@ def load_model(
     if Path(name, WORD_VECTORS).is_file():
         raise InputError(f"{name} holds word vectors. They serve `neighbours`, `word-analogy` and `embed`.")
     if Path(name).exists() and not (Path(name) / "config.json").is_file():
-        unfinished = (Path(name) / "run" / "pending").is_dir()
-        advice = (
-            "Its run has not finished; continue it with `resume=True`."
-            if unfinished
-            else "Name the folder that training wrote."
-        )
-        raise InputError(f"{name} holds no model. {advice}")
+        if (Path(name) / "run" / "pending").is_dir():
+            raise InputError(f"{name} holds no model. Its run has not finished; continue it with `resume=True`.")
+        raise InputError(f"{name} holds no model. Name the folder that training wrote.")
     if not Path(name).exists() and (
         not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or Path(name.split("/")[0]).exists()
     ):
@@ -70,6 +70,9 @@ def _load(name: str, kind: type[Model], hub: dict[str, Any]) -> tuple[Model, Pro
         raise InputError(f"{name} is {description or f'a {config.model_type} model'}, and this needs {wanted}.")
     if not (issubclass(found, TextModel) or Path(name).is_dir()):
         raise InputError(f"{name} is {description}. Download it, and name its folder.")
+    for item in fields(summary := TrainingSummary.of(config)):  # or a damaged entry would fail far from here
+        allowed = float | int | None if item.type == float | None else item.type
+        type_validator(f"training_summary.{item.name} of config.json", getattr(summary, item.name), allowed)
     model = AutoModel.from_pretrained(name, config=config, **hub)
     if not all(weight.sum().isfinite() for weight in model.parameters()):
         raise InputError(f"The weights of {name} hold NaN or infinity. Copy the model again, or train it again.")
@@ -88,6 +91,7 @@ def _load(name: str, kind: type[Model], hub: dict[str, Any]) -> tuple[Model, Pro
     if None in (tokenizer_of(processor).bos_token_id, tokenizer_of(processor).eos_token_id):
         raise InputError(f"The tokenizer_config.json of {name} names no start and end token. Copy the model again.")
     check_tokenizers(model.config, processor, name)
+    drop_broken_characters(tokenizer_of(processor).backend_tokenizer)  # an early model's tokenizer does not
     return model, processor
 
 
@@ -105,9 +109,7 @@ def _damaged_file(folder: Path) -> str:
 def holds_autoencoder(name: str) -> bool:
     """Of a local folder, without loading it. What cannot be read is left for `load_model` to explain."""
     try:
-        return (
-            json.loads(Path(name, "config.json").expanduser().read_bytes())["model_type"]
-            == AutoencoderConfig.model_type
-        )
+        config = json.loads(Path(name, "config.json").expanduser().read_bytes())
+        return config["model_type"] == AutoencoderConfig.model_type
     except (OSError, ValueError, LookupError, TypeError):
         return False

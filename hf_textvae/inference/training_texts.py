@@ -3,12 +3,14 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from ..data.holdout import loose_hashes
+from ..data.personal import redact
 from ..modeling.base import NativeModel
 from ..modeling.provenance import TRAINING_HASHES, Provenance, short_digest
 
@@ -42,8 +44,9 @@ class TrainingHashes:
         return type(self)(hashes, self.are_complete and other.are_complete, self.lack_marks or other.lack_marks)
 
     def contain(self, texts: Sequence[str]) -> np.ndarray:
-        found = np.isin(loose_hashes(texts), self.hashes)
-        return found | np.isin(loose_hashes(texts, keep_marks=False), self.hashes) if self.lack_marks else found
+        """As they are or redacted, since any of the runs that made the model may have redacted them."""
+        forms = product((texts, list(map(redact, texts))), {True, not self.lack_marks})
+        return np.asarray(np.isin([loose_hashes(*form) for form in forms], self.hashes).any(0))
 
     def save(self, model: NativeModel, folder: Path) -> None:
         """Before the model is, since its config names this file."""

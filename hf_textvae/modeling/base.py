@@ -1,7 +1,7 @@
 """What all our models share: how weights start, and how a model is loaded and saved."""
 
+import copy
 import os
-import re
 import threading
 import warnings
 from collections.abc import Callable
@@ -15,16 +15,15 @@ from transformers import PreTrainedModel
 from transformers import initialization as init
 
 from .auto import MODULE, auto_map
-from .card_files import CARD, is_our_card, without_results
+from .card_files import CARD, is_our_card, replacing_model, without_results
 from .checkpoint_code import checkpoint_code
 from .errors import InputError
-from .folders import CONFIG, files_in, finish_interrupted_write, replacing_files
+from .folders import CONFIG, finish_interrupted_write
 from .hub import push
 from .layers import OutputProjection
 from .provenance import Provenance, has_same_results, provenance_of_old_checkpoint, weights_digest, weights_digests
 from .summary import TrainingSummary
 
-WEIGHT_FILE = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors(\.index\.json)?")
 # Transformers patches classes while it loads. Two threads at once leave the patches on, and no weights tied after that.
 _ONE_LOAD_AT_A_TIME = threading.RLock()
 
@@ -118,9 +117,8 @@ class NativeModel(PreTrainedModel):
 
     def vouch_for_weights(self, state_dict: dict[str, Tensor] | None = None) -> None:
         """Record that what the config holds belongs to the weights as they are now."""
-        weights = self._comparable_weights(state_dict)
         with Provenance.editing(self.config) as provenance:
-            provenance.weights = weights_digests(weights) if weights else []
+            provenance.weights = weights_digests(self._comparable_weights(state_dict))
             provenance.results = provenance.results or "".join(provenance.weights[:1])
 
     def drop_stale_results(self, state_dict: dict[str, Tensor] | None = None) -> None:
@@ -136,11 +134,15 @@ class NativeModel(PreTrainedModel):
                 "outlier scale and attributes are dropped. Train on with `init` to renew them.",
                 stacklevel=2,
             )
+        shared, own = self.config, copy.copy(self.config)  # it may be another model's too, whose results still hold
+        for module in self.modules():
+            if getattr(module, "config", None) is shared:
+                module.config = own
         if self.config.training_summary:
             self.config.training_summary = asdict(summary.facts())
         self.forget_fitted_parts()
         with Provenance.editing(self.config) as provenance:
-            provenance.weights = weights_digests(weights) if weights else []
+            provenance.weights = weights_digests(weights)
             provenance.results = "".join(provenance.weights[:1]) + "+"
             provenance.weights_changed = True
             provenance.data_was_counted = provenance.hashes_are_complete = False
@@ -182,16 +184,12 @@ class NativeModel(PreTrainedModel):
         if not self.should_save_on_this_rank(is_main_process):
             super().save_pretrained(folder, is_main_process, state_dict, **kwargs)
             return
-        with replacing_files(folder) as stage:
+        with replacing_model(folder, self) as stage:
             super().save_pretrained(stage, is_main_process, state_dict, **kwargs)
             (stage / f"{MODULE}.py").write_text(checkpoint_code(self.config.model_type), "utf-8")
             card = (folder / CARD).read_bytes() if (folder / CARD).is_file() and (folder / CONFIG).is_file() else b""
             if is_our_card(card) and (stage / CONFIG).exists() and not has_same_results(self.config, folder / CONFIG):
                 (stage / CARD).write_bytes(without_results(card))
-            written = set(filter(WEIGHT_FILE.fullmatch, files_in(stage)))
-        for path in folder.iterdir() if written else ():
-            if WEIGHT_FILE.fullmatch(path.name) and path.name not in written:  # sharded before and not now, or now
-                path.unlink()
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Publish weights, code, tokenizer and card in one commit, privately unless `private=False`.

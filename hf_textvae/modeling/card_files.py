@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,8 +11,8 @@ from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
 from .errors import PushError
-from .folders import CONFIG
-from .provenance import has_same_results
+from .folders import CONFIG, files_in, replacing_files, write_lock
+from .provenance import has_same_results, short_digest
 
 if TYPE_CHECKING:
     from .base import NativeModel
@@ -19,6 +21,7 @@ CARD = "README.md"
 CARD_MODEL_ID = "OWNER/NAME"  # stands in the card's snippets until the model has an address
 NO_FIGURES = "`textvae train` has not measured these weights, so they carry no verdict."
 
+WEIGHT_FILE = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors(\.index\.json)?")
 _MODEL_INDEX = re.compile(rb"^model-index:\r?\n(?:(?:- | ).*\n|\r?\n)*", re.MULTILINE)
 _RESULT_SECTIONS = re.compile(
     rb"^## (?:Verdict: .*|Results|Results on .*|Training)\r?\n(?:(?!## ).*(?:\n|\Z))*", re.MULTILINE
@@ -41,6 +44,20 @@ def checkpoint_file(model: "NativeModel", name: str) -> str | None:
         return None
     except Exception as error:  # going on without it could replace an edited card
         raise PushError(f"{name} could not be fetched from {origin}, where the model came from: {error}") from error
+
+
+@contextmanager
+def replacing_model(folder: Path, model: "NativeModel") -> Iterator[Path]:
+    """As `replacing_files`. Then no file of an earlier model passes for this one's."""
+    with write_lock(folder):
+        with replacing_files(folder) as stage:
+            yield stage
+            written, report = files_in(stage), folder / "run" / "report.html"
+            is_other = CONFIG in written and not has_same_results(model.config, folder / CONFIG)
+        for name in {*filter(WEIGHT_FILE.fullmatch, os.listdir(folder))} - {*written} if CONFIG in written else ():
+            (folder / name).unlink()  # sharded before and not now, or now
+        if is_other and report.is_file():  # not deleted, since it may have been edited
+            report.replace(report.with_stem(f"earlier-weights-{short_digest(report.read_bytes())}"))
 
 
 def without_results(card: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """Photographs as people save them, turned into upright RGB."""
 
 import os
+import re
 import warnings
 from typing import Any
 
@@ -26,8 +27,7 @@ def open_picture(picture: Any, needed_side: int | None = None) -> Any:
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our own limit applies
             opened = Image.open(picture)
         with opened:
-            _check_size(opened, name)
-            if needed_side:
+            if needed_side and opened.width * opened.height <= MAX_PIXELS:  # a draft would hide its size
                 opened.draft(None, (2 * needed_side, 2 * needed_side))
             return _upright_rgb(opened, name)
     except InputError:
@@ -42,31 +42,43 @@ def open_picture(picture: Any, needed_side: int | None = None) -> Any:
         raise InputError(f"{name} cannot be read as an image: {error}.") from error
 
 
-def _check_size(image: Any, name: str) -> None:
+def _upright_rgb(image: Any, name: str) -> Any:
     if image.width * image.height > MAX_PIXELS:
         raise InputError(
             f"{name} is {image.width} x {image.height}, more than the limit of {MAX_PIXELS:,} pixels. Save it smaller."
         )
-
-
-def _upright_rgb(image: Any, name: str) -> Any:
-    _check_size(image, name)
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):  # which `convert` would clip to white or round to black
+    low, image = _low_bytes(image), ImageOps.exif_transpose(image)
+    if low is not None:
+        values = np.asarray(image, np.uint16) << 8 | np.asarray(low)
+        image = Image.fromarray(np.dstack([_to_eight_bits(part) for part in np.dsplit(values, [3]) if part.size]))
+    elif image.mode.startswith(("I", "F")):  # which `convert` would clip to white or round to black
         image = Image.fromarray(_to_eight_bits(np.asarray(image)))
     if image.has_transparency_data:  # as a viewer shows it, not the colours hidden under it
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
 
 
+def _low_bytes(image: Any) -> Any:
+    """Of 16-bit colour Pillow keeps the high bytes, which 12 bits leave black. The other byte order gives the rest."""
+    if not (mode := re.search("'(RGB[AX]?;16)([BLN])'", str(getattr(image, "tile", "")))) or image.tell():
+        return None
+    low: Any = Image.open(image.fp)
+    swapped = mode[1] + ("L" if mode[2] == "B" else "B")
+    low.tile = [t._replace(args=swapped if isinstance(t.args, str) else (swapped, *t.args[1:])) for t in low.tile]
+    return ImageOps.exif_transpose(low)
+
+
 def _to_eight_bits(values: np.ndarray) -> np.ndarray:
     """Files seldom say what is white, so it is taken to be the first of the usual values that no pixel passes."""
     is_float, values = values.dtype.kind == "f", values.astype(np.float32)
-    finite = np.isfinite(values)
-    black, brightest = values.min(initial=0, where=finite), values.max(initial=0, where=finite)
+    levels = np.unique(values[np.isfinite(values)]).astype(float)
+    if len(levels) > 16:  # hot pixels and marks for missing data lie far from all the other levels
+        low, high = levels[[edge := len(levels) // 100 + 1, -1 - edge]]
+        levels = levels[(levels >= 2 * low - high) & (levels <= 2 * high - low)]
+    black, brightest = levels.min(initial=0), levels.max(initial=0)
     whites = [2**bits - 1 for bits in ((1, 8, 16) if is_float else (8, 10, 12, 14, 16))]
     white = next((white for white in whites if brightest <= white * (1.1 if is_float else 1)), brightest)
     if black < 0 or (is_float and brightest < white / 4):  # measurements, in units of their own
         white = brightest
-    scaled = (np.nan_to_num(values, nan=black, posinf=white, neginf=black) - black) / ((white - black) or 1)
-    return (255 * scaled.clip(0, 1)).round().astype(np.uint8)
+    values = np.nan_to_num(values, nan=black).clip(black, white)
+    return np.asarray(255 * (values - black) / ((white - black) or 1)).round().astype(np.uint8)

@@ -20,7 +20,13 @@ LENGTH_OPTIONS = ("truncation", "max_length", "max_target_length")
 
 
 class _PortableProcessor(ProcessorMixin):
-    """Points to the code that the model writes on saving."""
+    """Points to the code that the model writes on saving, and has what collators and pipelines ask of a tokenizer."""
+
+    padding_side = "right"  # BERT's positions depend on it
+
+    @property
+    def pad_token_id(self) -> int:
+        return int(self.tokenizer.pad_token_id)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"auto_map": {"AutoProcessor": f"{MODULE}.{type(self).__name__}"}}
@@ -30,17 +36,7 @@ class _PortableProcessor(ProcessorMixin):
         """Do nothing: the stock copier of code cannot follow our imports."""
 
 
-class _SequenceToSequenceProcessor(_PortableProcessor):
-    """With what `DataCollatorForSeq2Seq` and `Seq2SeqTrainer` ask of a tokenizer."""
-
-    padding_side = "right"
-
-    @property
-    def pad_token_id(self) -> int:
-        return int(self.tokenizer.pad_token_id)
-
-
-class CaptionerProcessor(_SequenceToSequenceProcessor):
+class CaptionerProcessor(_PortableProcessor):
     """For a captioner of images. Training and inference both prepare pixels here."""
 
     def __init__(self, image_processor: Any, tokenizer: PreTrainedTokenizerFast, **kwargs: Any) -> None:
@@ -83,7 +79,7 @@ class CaptionerProcessor(_SequenceToSequenceProcessor):
         return BatchFeature({"pixel_values": pixels}, tensor_type=return_tensors)
 
 
-class TextCaptionerProcessor(_SequenceToSequenceProcessor):
+class TextCaptionerProcessor(_PortableProcessor):
     """For a captioner of text: a translator or summariser."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerFast, **kwargs: Any) -> None:
@@ -103,9 +99,8 @@ class TextCaptionerProcessor(_SequenceToSequenceProcessor):
         Also takes `truncation`, `max_length` and `max_target_length`.
         """
         _refuse({name: value for name, value in options.items() if name not in LENGTH_OPTIONS})
-        if images is not None or not all(
-            isinstance(source, str) for source in _as_list(text_target if text is None else text)
-        ):
+        sources = _as_list(text_target if text is None else text)
+        if images is not None or not all(isinstance(source, str) for source in sources):
             raise InputError("This model reads text, not images. Give it `text`: a string or a list of strings.")
         shape = {"padding": padding if return_tensors is None else padding or True, "return_tensors": return_tensors}
         return BatchFeature(dict(self.tokenizer(text, text_target=text_target, **shape, **options)))
@@ -120,19 +115,12 @@ class TwoTokenizerCaptionerProcessor(TextCaptionerProcessor):
     def __init__(
         self, tokenizer: PreTrainedTokenizerFast, encoder_tokenizer: PreTrainedTokenizerFast, **kwargs: Any
     ) -> None:
-        ProcessorMixin.__init__(
-            self, CaptionerTokenizer.like(tokenizer, encoder_tokenizer), encoder_tokenizer, **kwargs
-        )
+        tokenizer = CaptionerTokenizer.like(tokenizer, encoder_tokenizer)
+        ProcessorMixin.__init__(self, tokenizer, encoder_tokenizer, **kwargs)
 
 
 class TextVAEProcessor(_PortableProcessor):
     """For a VAE whose encoder is pretrained: each text in the decoder's tokens and in the encoder's."""
-
-    padding_side = "right"  # with `pad_token_id`, what a pipeline needs to make batches; BERT's positions depend on it
-
-    @property
-    def pad_token_id(self) -> int:
-        return int(self.tokenizer.pad_token_id)
 
     def __init__(
         self, tokenizer: PreTrainedTokenizerFast, encoder_tokenizer: PreTrainedTokenizerFast, **kwargs: Any

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,7 +27,7 @@ TRAINING_HASHES = "training_hashes.npy"  # in the folder `run`
 class Provenance:
     """Kept in `config.provenance`. It holds digests and counts, and nothing from which a text could be found."""
 
-    weights: list[str] = field(default_factory=list)  # their digest, and that after a cast to float16
+    weights: list[str] = field(default_factory=list)  # their digest, and those after casts to float16
     results: str = ""  # names the figures, prior, calibration and card that go with them
     weights_changed: bool = False  # since the run that measured them
     vocabularies: dict[str, tuple[int, str]] = field(default_factory=dict)  # each tokenizer's size and digest
@@ -52,16 +53,18 @@ def short_digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def weights_digest(weights: Iterable[Tensor], through: torch.dtype = torch.bfloat16) -> str:
+def weights_digest(weights: Iterable[Tensor], *casts: torch.dtype) -> str:
     """The same on any device, in float32 and bfloat16, and whatever the weights' names and order."""
     samples = [weight.detach().flatten()[:: (weight.numel() // SAMPLED_WEIGHTS) | 1] for weight in weights]
     gathered = torch.cat([sample.to(samples[0].device) for sample in samples]).cpu()
-    rounded = gathered.to(through).bfloat16().view(torch.int16).split([len(sample) for sample in samples])
+    rounded = reduce(Tensor.to, casts, gathered).bfloat16().view(torch.int16).split([len(sample) for sample in samples])
     return short_digest(b"".join(sorted(sample.numpy().tobytes() for sample in rounded)))
 
 
 def weights_digests(weights: list[Tensor]) -> list[str]:
-    return [weights_digest(weights), weights_digest(weights, through=torch.float16)]
+    """Any chain of casts between the usual precisions rounds as one of these does."""
+    chains = [(), (torch.float16,), (torch.bfloat16, torch.float16)]
+    return [weights_digest(weights, *casts) for casts in chains if weights]
 
 
 def results_name(config: dict[str, Any]) -> str:
@@ -89,10 +92,8 @@ def provenance_of_old_checkpoint(config: VersionedConfig, folder: Path | None) -
 
 
 def _tokenizers(processor: Processor) -> dict[str, Any]:
-    found = {"tokenizer": getattr(processor, "tokenizer", processor)}
-    if hasattr(processor, "encoder_tokenizer"):
-        found["encoder_tokenizer"] = processor.encoder_tokenizer
-    return found
+    names = [name for name in ("tokenizer", "encoder_tokenizer") if hasattr(processor, name)]
+    return {name: getattr(processor, name) for name in names} or {"tokenizer": processor}
 
 
 def vocabulary_digest(tokenizer: PreTrainedTokenizerFast, size: int | None = None) -> str:
@@ -114,6 +115,8 @@ def check_tokenizers(config: VersionedConfig, processor: Processor, where: str) 
                 f"The {name} of {where} is not the one that its weights were trained with. "
                 "Take tokenizer.json and model.safetensors from the same model."
             )
+        if name == "tokenizer" and tokenizer.eos_token_id != part.eos_token_id:
+            raise InputError(f"The `eos_token` of {where} is not the one that it was trained with. Change it back.")
         if len(tokenizer) > part.vocab_size:
             raise InputError(
                 f"The {name} of {where} has {len(tokenizer):,} tokens, and its weights have {part.vocab_size:,}. "

@@ -50,7 +50,7 @@ class TrainingSummary(RunFacts):
     def of(cls, config: VersionedConfig) -> Self:
         """Empty for a model that no run has made."""
         saved = config.training_summary or {}
-        return cls(**{item.name: saved[item.name] for item in fields(cls) if item.name in saved})
+        return cls(**{item.name: saved[item.name] for item in fields(cls) if saved.get(item.name) is not None})
 
     def store(self, config: VersionedConfig) -> None:
         known = {name: value for name, value in asdict(self).items() if value is not None}

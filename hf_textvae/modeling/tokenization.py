@@ -1,12 +1,14 @@
 """The tokenizer of a captioner of text, which follows the stock recipe for sequence-to-sequence models."""
 
 import os
+from pathlib import Path
 from typing import Any, Self
 
 from tokenizers import Tokenizer, decoders
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
 from .auto import MODULE
+from .checkpoint_code import checkpoint_code
 from .losses import IGNORED
 
 BROKEN_CHARACTER = "\N{REPLACEMENT CHARACTER}"
@@ -15,7 +17,7 @@ SOURCE_FOLDER = "encoder_tokenizer"
 
 def drop_broken_characters(backend: Tokenizer) -> None:
     """A model that writes bytes can stop or stray half way through a character. Such bytes decode to nothing."""
-    if backend.decoder is not None:
+    if backend.decoder is not None and BROKEN_CHARACTER.encode() not in backend.decoder.__getstate__():
         backend.decoder = decoders.Sequence([backend.decoder, decoders.Replace(BROKEN_CHARACTER, "")])
 
 
@@ -30,7 +32,6 @@ def target_tokens(
 class CaptionerTokenizer(PreTrainedTokenizerFast):
     """`text` is the source and `text_target` gives `labels`. Both are padded on the right."""
 
-    _auto_map = {"AutoTokenizer": [None, f"{MODULE}.CaptionerTokenizer"]}
     source_tokenizer: Any = None  # a pretrained encoder's own, which then reads `text`
 
     @classmethod
@@ -59,9 +60,15 @@ class CaptionerTokenizer(PreTrainedTokenizerFast):
         return tokenizer
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
-        if self.source_tokenizer is not None:
-            self.source_tokenizer.save_pretrained(os.path.join(save_directory, SOURCE_FOLDER))
-        return super().save_pretrained(save_directory, *args, **kwargs)
+        """With its code and its processor's name, since `Trainer` may save it in place of the processor."""
+        folder, has_two = Path(save_directory), self.source_tokenizer is not None
+        self._processor_class = name = "TwoTokenizerCaptionerProcessor" if has_two else "TextCaptionerProcessor"
+        self._auto_map = {"AutoTokenizer": [None, f"{MODULE}.CaptionerTokenizer"], "AutoProcessor": f"{MODULE}.{name}"}
+        if has_two:
+            self.source_tokenizer.save_pretrained(folder / SOURCE_FOLDER)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{MODULE}.py").write_text(checkpoint_code("textvae_captioner"), "utf-8")
+        return super().save_pretrained(folder, *args, **kwargs)
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:
@@ -84,18 +91,12 @@ class CaptionerTokenizer(PreTrainedTokenizerFast):
     def _targets(self, texts: str | list[str], options: dict[str, Any], as_labels: bool) -> BatchEncoding:
         is_one, max_length, padding = isinstance(texts, str), options["max_length"], options.get("padding", False)
         truncation = options.get("truncation")
-        cuts = (
-            truncation not in (False, "do_not_truncate") if truncation is not None else bool(max_length and not padding)
-        )
-        rows = target_tokens(
-            self, [texts] if isinstance(texts, str) else texts, (max_length or self.model_max_length) if cuts else None
-        )
+        cuts = max_length and not padding if truncation is None else truncation not in (False, "do_not_truncate")
+        limit = (max_length or self.model_max_length) if cuts else None
+        rows = target_tokens(self, [texts] if isinstance(texts, str) else texts, limit)
         shape = {"padding": padding, "pad_to_multiple_of": options.get("pad_to_multiple_of"), "padding_side": "right"}
-        padded = dict(
-            super().pad(
-                {"input_ids": rows}, max_length=max_length if padding == "max_length" else None, verbose=False, **shape
-            )
-        )
+        length = max_length if padding == "max_length" else None
+        padded = dict(super().pad({"input_ids": rows}, max_length=length, verbose=False, **shape))
         if as_labels:
             padded["input_ids"] = [
                 row + [IGNORED] * (len(padded["input_ids"][place]) - len(row)) for place, row in enumerate(rows)

@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 
 from ..inference.training_texts import TrainingHashes, hide_from_git
-from ..modeling.base import WEIGHT_FILE
-from ..modeling.card_files import CARD
-from ..modeling.folders import CONFIG, files_in, replacing_files, write_lock
+from ..modeling.card_files import CARD, replacing_model
+from ..modeling.folders import CONFIG, files_in, write_lock
 from ..modeling.hub import TOKENIZER_FILES
 from ..modeling.processing import Processor
 from ..modeling.provenance import Provenance, check_tokenizers, vocabularies_of
@@ -34,11 +33,10 @@ def save_with_card(model: TextModel, processor: Processor, place: str | os.PathL
         held_a_model, trained_on = (folder / CONFIG).exists(), TrainingHashes.of(model)
         if len(trained_on):
             hide_from_git(folder)
-        with replacing_files(folder) as stage:
+        with replacing_model(folder, model) as stage:
             write_model(model, processor, trained_on, stage)
             if (folder / CARD).exists() and not held_a_model:
                 (stage / CARD).unlink()
             written = files_in(stage)
-        shards = filter(WEIGHT_FILE.fullmatch, os.listdir(folder))
-        for name in {*TOKENIZER_FILES, *shards} - set(written) if held_a_model else ():
+        for name in set(TOKENIZER_FILES) - set(written) if held_a_model else ():
             (folder / name).unlink(missing_ok=True)  # or the earlier model's would be loaded with this one

@@ -69,9 +69,11 @@ class OutlierScale:
             why = ", since its weights have changed" * Provenance.of(model.config).weights_changed
             raise InputError(f"This model has no scale for outliers{why}. {remedy}")
         try:
-            return cls(**model.config.outlier_calibration)
-        except TypeError as error:
+            scale = cls(**model.config.outlier_calibration)
+            scale.p_values(scale.score(["a trial"], np.ones(1))).item()
+        except (TypeError, ValueError) as error:
             raise InputError(f"The scale for outliers is damaged in the model's config.json. {remedy}") from error
+        return scale
 
     def score(self, texts: list[str], nats: np.ndarray) -> np.ndarray:
         """Roughly standard deviations above the usual cost of a text of that length."""
