@@ -18,8 +18,9 @@ from hf_textvae.progress import say
 from hf_textvae_options import ReadOptions
 
 HUB_PREFIX = "hf://datasets/"
+PATH_START = re.compile(r"(\.\.?|~|[A-Za-z]:|\\)[/\\]\w|\.\.[/\\]|/\w+/|[/\\]\w\S+$")
 PATH_LIKE = re.compile(r"\w{2}[/\\][\w.-]{3}|[\w)]\.[A-Za-z][A-Za-z0-9]{1,7}$")  # a folder, or a file's ending
-OTHER_SUFFIXES = (".xlsx", ".xls", ".ods", ".docx", ".pdf", ".npy", ".npz", ".zip", ".gz")
+OTHER_SUFFIXES = ".xlsx .xlsm .xlsb .xls .ods .docx .doc .rtf .pdf .xml .npy .npz .pkl .arrow .zip .gz .bz2 .xz .zst"
 
 
 @dataclass
@@ -40,25 +41,23 @@ class Inputs:
     items: Iterator[Item]
 
 
-def _joined(parts: list[Inputs]) -> Inputs:
-    columns = list(dict.fromkeys(name for part in parts for name in part.columns))
-    return Inputs(sum(part.count for part in parts), columns, chain.from_iterable(part.items for part in parts))
-
-
 def text_inputs(
     arguments: list[str], options: ReadOptions, usual_columns: dict[str, str], as_sources: bool, by_position: bool
 ) -> Inputs:
     """`by_position` says that nothing but their order will match the results to the inputs."""
     parts = []
+    # One word among typed texts may be a folder's name by chance.
+    takes_folders = sum(map(os.path.exists, arguments)) >= min(2, len(arguments))
     for number, argument in enumerate(arguments, 1):
         data: Any = argument.removeprefix(HUB_PREFIX)
         if argument == "-":
             data = _standard_input(options.encoding)
-        elif not _names_data(argument, alone=len(arguments) == 1):
+        elif not _names_data(argument, takes_folders):
             parts.append(Inputs(1, ["text"], iter([Item(argument, {"text": argument}, f"Input {number}")])))
             continue
         parts.append(_table_inputs(data, options, usual_columns, as_sources, by_position))
-    return _joined(parts)
+    columns = list(dict.fromkeys(name for part in parts for name in part.columns))
+    return Inputs(sum(part.count for part in parts), columns, chain.from_iterable(part.items for part in parts))
 
 
 def _standard_input(encoding: str) -> Any:
@@ -72,16 +71,19 @@ def _standard_input(encoding: str) -> Any:
     return sys.stdin
 
 
-def _names_data(argument: str, alone: bool) -> bool:
+def _names_data(argument: str, takes_folders: bool) -> bool:
     """An argument that looks like a path is one, even if it is mistyped. Typed text never goes to the network."""
     one_word = len(argument.split()) == 1 and "://" not in argument
     if is_image_name(argument) and (one_word or os.path.isfile(argument)):
         raise InputError(f"This model reads text, not images, and {argument} is an image.")
-    if argument.startswith(HUB_PREFIX) or os.path.isfile(argument) or format_of(Path(argument)) in READERS:
+    path = os.path.expanduser(argument)
+    if argument.startswith(HUB_PREFIX) or os.path.isfile(path) or format_of(Path(path)) in READERS:
         return True
-    if os.path.isdir(argument):
-        return alone or os.sep in argument
-    if (one_word and PATH_LIKE.search(argument)) or _ends_like_a_data_file(argument):
+    folder, separator, _ = argument.replace("\\", "/").partition("/")
+    if os.path.isdir(path):
+        return takes_folders or bool(separator)
+    starts_in_a_folder = PATH_START.match(argument) or (separator and os.path.isdir(folder))
+    if starts_in_a_folder or (one_word and PATH_LIKE.search(argument)) or _ends_like_a_data_file(argument):
         raise InputError(
             f"There is no file or folder {argument!r}. Name a data set on the Hub as {HUB_PREFIX}owner/name; "
             "if it is a text, give it on standard input."
@@ -90,9 +92,9 @@ def _names_data(argument: str, alone: bool) -> bool:
 
 
 def _ends_like_a_data_file(argument: str) -> bool:
-    """Give or take the order of its letters."""
-    suffix = re.search(r"\w(\.\w+)$", argument.lower()[-20:])
-    return bool(suffix and sorted(suffix[1]) in map(sorted, [*READERS, *OTHER_SUFFIXES]))
+    """Give or take the order of its letters, and a backup's or a download's mark."""
+    suffix = re.search(r"[\w)](\.[a-z]\w+)(\.\d+|\.bak|\.old|\.part|~)?$", argument.lower()[-20:])
+    return bool(suffix and sorted(suffix[1]) in map(sorted, [*READERS, *OTHER_SUFFIXES.split()]))
 
 
 def _table_inputs(
@@ -107,11 +109,8 @@ def _table_inputs(
     if table.skipped:
         say(f"Skipped in {table.name}: {table.skipped_note()}.")
     rows = zip(table.values("text"), table.row_fields(), table.values("line"), strict=True)
-    return Inputs(
-        len(table),
-        table.columns,
-        (Item(text, fields, f"{table.name}, line {line}: the text") for text, fields, line in rows),
-    )
+    items = (Item(text, fields, f"{table.name}, line {line}: the text") for text, fields, line in rows)
+    return Inputs(len(table), table.columns, items)
 
 
 def image_inputs(arguments: list[str], options: ReadOptions) -> Inputs:
@@ -124,7 +123,7 @@ def image_inputs(arguments: list[str], options: ReadOptions) -> Inputs:
 
 
 def _images(argument: str, options: ReadOptions) -> list[Item]:
-    path = Path(argument)
+    path = Path(argument := os.path.expanduser(argument))
     if os.path.isdir(argument):
         if not (found := images_in(path)):
             raise InputError(f"{argument} holds no images.")

@@ -5,24 +5,23 @@ import re
 from typing import Any
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-_QUOTED_SIGN = re.compile(r"'[-+=@]' ")  # as in "'-' is a hyphen"
+_QUOTATION = re.compile(r"'(?:[^']|\b'\b)+(?<!\s)'(?!\w)")  # as in "'-ing' words"
 
 
-def _would_run(text: str) -> bool:
-    """Apostrophes at its start aside, so that a text which has its own gets one more, and keeps its own."""
+def _guarded(text: str) -> str:
+    """No two texts get the same cell: one with apostrophes of its own gets another, and none becomes a quotation."""
     bare = text.lstrip("'")
     runs = bare.lstrip().startswith(("=", "+", "-", "@")) or bare.startswith(("\t", "\r"))
-    return runs and not _NUMBER.fullmatch(bare.strip())
+    if not runs or _NUMBER.fullmatch(bare.strip()) or _QUOTATION.match(text):
+        return text
+    return f"''{text}" if _QUOTATION.match(f"'{text}") else f"'{text}"
 
 
 def as_cell(value: Any) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
-    if value is None:
-        return ""
     text = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
-    return f"'{text}" if _would_run(text) else text
+    return "" if value is None else _guarded(text)
 
 
 def from_cell(cell: str) -> str:
-    is_guarded = cell.startswith("'") and _would_run(cell) and not _QUOTED_SIGN.match(cell)
-    return cell[1:] if is_guarded else cell
+    return next((cell[n:] for n in (1, 2) if cell.startswith("'") and _guarded(cell[n:]) == cell), cell)

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from .personal import redact
 from .readers.columns import SOURCE_NAMES, TARGET_NAMES, TEXT_NAMES, column_names, fold, named_column, obvious_column
 from .readers.formats import read_file
 from .readers.image_folder import coco_captions, images_in, is_image_name, read_image_folder
-from .readers.lines import BLANK_ROW, UNDECODED, Record, checked_lines, text_records
+from .readers.lines import BLANK_ROW, EMPTY_ROW, UNDECODED, Record, checked_lines, text_records
 from .readers.objects import IN_MEMORY, read_objects
 from .readers.splits import choose_split
 from .storage import RowStore
@@ -46,8 +46,8 @@ class Skipped(Counter[str]):
     def sift(self, records: Iterator[Record]) -> Iterator[tuple[int, dict[str, Any]]]:
         """Count the records that are no rows, and pass on the others."""
         for line, fields in records:
-            if isinstance(fields, str):
-                self.add(fields, line)
+            if isinstance(fields, str) or not fields:
+                self.add(str(fields or "without a text"), line)
             else:
                 self.first_gap = self.first_lines.get(BLANK_ROW)
                 yield line, fields
@@ -91,12 +91,19 @@ class Table:
             yield "\n".join(filter(None, cells))
 
     def require_every_row(self, by_position: bool = True) -> None:
-        """For results that must line up with the user's rows. If only `by_position`, a blank row counts too."""
-        gaps = [self.skipped.first_lines.get("without a text"), self.skipped.first_gap if by_position else None]
+        """For results that must line up with the user's rows. If only `by_position`, blank rows and lists count too."""
+        first = self.skipped.first_lines
+        gaps = [first.get("without a text"), *([self.skipped.first_gap, first.get(EMPTY_ROW)] if by_position else [])]
         if line := min(filter(None, gaps), default=None):
             raise InputError(
                 f"{self.name}, line {line}: no text under {self.text_column!r}. Fill it in, "
                 "or pass `skip_bad=True` to leave such rows out."
+            )
+        if by_position and len(self) > self.rows_kept:
+            line = next(line for line, following in pairwise(self.values("line")) if line == following)
+            raise InputError(
+                f"{self.name}, line {line}: a list of texts, so the results would not line up with the rows. "
+                "Give one text a row, or pass `skip_bad=True` for a result for each text."
             )
 
     def row_fields(self) -> Iterator[dict[str, Any]]:
@@ -143,10 +150,8 @@ def read_table(
     sample = [fields for _, fields in head]
     if not sample:
         raise InputError(f"{name} is empty. Give it one text a line, or a table with a column of texts.")
-    present = {fold(column) for column in column_names(sample)} - {
-        fold(options.text_column or ""),
-        fold(options.source_column or ""),
-    }
+    taken = {fold(options.text_column or ""), fold(options.source_column or "")}
+    present = {fold(column) for column in column_names(sample)} - taken
     options = replace(options, **{option: column for option, column in usual.items() if fold(column) in present})  # type: ignore[arg-type]
     table = _choose_sources(name, sample, options) if sources_only else _choose_columns(name, sample, options, paired)
     table.has_images |= is_folder
@@ -199,13 +204,9 @@ def _choose_columns(name: str, sample: list[dict[str, Any]], options: ReadOption
     others = [column for column in columns if column not in (source, label)]
     text = text or obvious_column(sample, others, (*TARGET_NAMES, "text") if source else TEXT_NAMES)
     if text is None:
-        raise InputError(
-            f"It is not clear which column of {name} holds the text. Give `text_column` one of: {listing}."
-        )
-    has_images = source is not None and 2 * sum(is_image_name(str(fields.get(source))) for fields in sample) > len(
-        sample
-    )
-    return Table(name, columns, text, source or None, label or None, has_images)
+        raise InputError(f"It is not clear which column of {name} is the text. Give `text_column` one of: {listing}.")
+    images = sum(is_image_name(str(fields.get(source))) for fields in sample) if source else 0
+    return Table(name, columns, text, source or None, label or None, has_images=2 * images > len(sample))
 
 
 def _rows(
@@ -230,10 +231,8 @@ def _rows(
                 texts, label = [redact(text) for text in texts], label and redact(label)
                 source = redact(source) if source and not table.has_images else source
             table.rows_kept += 1
-            row = None
-            if keep_rows:
-                row = json.dumps(fields, default=str)
-                columns |= dict.fromkeys(fields)
+            row = json.dumps(fields, default=str) if keep_rows else None
+            columns |= dict.fromkeys(fields if keep_rows else ())
             yield from ((line, text, source, label or None, row) for text in texts)
     table.columns = list(columns)
 

@@ -6,7 +6,7 @@ import os
 import secrets
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -60,16 +60,17 @@ def write_rows(
     rows: Iterable[dict[str, Any]], columns: list[str], plain: list[str], kind: str, out: Path | None, overwrite: bool
 ) -> None:
     """To `out`, or to standard output. Plain text holds only the `plain` columns, one row a line."""
-    with new_file(out, overwrite) if out else _standard_output() as file:
+    with new_file(out, overwrite) if out else nullcontext(sys.stdout) as file:
         if kind == "jsonl":
             file.writelines(json_text({name: _finite(value) for name, value in row.items()}) + "\n" for row in rows)
         elif kind == "txt":
             file.writelines("\t".join(printable(_plain(row[name])) for name in plain) + "\n" for row in rows)
         else:
-            cell = _cell_on_terminal if file.isatty() else as_cell
+            cell = (lambda value: printable(as_cell(value))) if file.isatty() else as_cell
             writer = csv.writer(file, delimiter="," if kind == "csv" else "\t")
             writer.writerow(map(cell, columns))
             writer.writerows([cell(row.get(name)) for name in columns] for row in rows)
+        file.flush()
 
 
 def write_array(chunks: Iterable[np.ndarray], shape: tuple[int, int], out: Path, overwrite: bool) -> None:
@@ -78,16 +79,6 @@ def write_array(chunks: Iterable[np.ndarray], shape: tuple[int, int], out: Path,
         np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
         for chunk in chunks:
             file.write(chunk.astype("<f4").tobytes())
-
-
-@contextmanager
-def _standard_output() -> Iterator[IO[Any]]:
-    yield sys.stdout
-    sys.stdout.flush()
-
-
-def _cell_on_terminal(value: Any) -> str:
-    return printable(as_cell(value))
 
 
 def _finite(value: Any) -> Any:

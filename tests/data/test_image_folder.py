@@ -46,7 +46,7 @@ def test_bad_images_are_all_listed_and_stop_the_run_unless_skipped(tmp_path):
     (data / "002.png").write_bytes((data / "002.png").read_bytes()[:100])
     write_jsonl(data / "metadata.jsonl", [*rows[:3], rows[3] | {"captions": []}, *rows[5:]])
     options = {"task": "caption", "encoder": "scratch", "steps": 1, **TINY}
-    with pytest.raises(InputError, match="(?s)5 of the images.*--skip-bad") as refusal:
+    with pytest.raises(InputError, match="(?s)5 of the images.*`skip_bad=True`") as refusal:
         hf_textvae.train(data, tmp_path / "out", **options)
     assert all(f"00{number}.png" in str(refusal.value) for number in range(5))
     assert not (tmp_path / "out").exists()
@@ -60,6 +60,6 @@ def test_splits_are_by_image_content(tmp_path):
         (tmp_path / f"copy-{row['file_name']}").write_bytes((tmp_path / row["file_name"]).read_bytes())
         rows.append(row | {"file_name": f"copy-{row['file_name']}"})
     write_jsonl(tmp_path / "metadata.jsonl", rows)
-    corpus = read_dataset(tmp_path, None, TrainingArguments(task="caption"))
+    corpus = read_dataset(tmp_path, None, TrainingArguments(task="caption"), paired=True)
     train, held_out = ({path[-7:] for path in part.values("source")} for part in (corpus.train, corpus.held_out))
     assert (len(train), len(held_out), train & held_out) == (36, 4, set())

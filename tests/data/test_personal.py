@@ -17,8 +17,18 @@ FOUND = {
     "Call me on 555-0143.": "Call me on <phone>.",
     "电话13800138000。": "电话<phone>。",
     "هاتفي ٠٢٠٧٩٤٦٠٠٠٠": "هاتفي <phone>",
+    "8 (495) 123-45-67 или 8-916-123-45-67": "<phone> или <phone>",
+    "(555)1234567, 555 1234567, 555/123-4567 or 555 - 123 - 4567": "<phone>, <phone>, <phone> or <phone>",
+    "al 612 345 678 ou 11 91234-5678": "al <phone> ou <phone>",
+    "Tel5551234567 card4111111111111111": "Tel<phone> card<card>",
+    "42,555-123-4567 Ann,5551234567,2020": "42,<phone> Ann,<phone>,2020",
+    "123-456-7890, иван @ mail . com": "<phone>, <email>",
+    "3782 8224 6310 005": "<card>",
+    "ann @ mail . example . com . it is new": "<email> . it is new",
+    "ann[at]example.com, ann (at) example (dot) de. Bye": "<email>, <email>. Bye",
 }
 HARMLESS = [
+    "It rose by 0,5551234567 to 1 612 345 678, in pages 12 1990-2005",
     "@support thanks, see you @ home. Come soon",
     "From 1990-2005 it cost $1,234,567.89, or 12 345 678 francs",
     "On 2024-01-02 at 10:30:15, and on 01/02/2024",

@@ -146,7 +146,7 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, texts, form, 
 )
 def test_a_missing_header_is_noticed(tmp_path, content):
     path = saved(tmp_path, "a.csv", content)
-    with pytest.raises(InputError, match="--no-header"):
+    with pytest.raises(InputError, match="`no_header=True`"):
         read(path)
     assert len(read(path, no_header=True, text_column="0")) == len(content.splitlines())
 
@@ -160,10 +160,10 @@ def test_a_missing_header_is_noticed(tmp_path, content):
         ("a.csv", "id,text\n1,fine\n2,too,many\n", "line 3: 3 cells"),
         ("a.csv", "id,text,stars\n1,fine,2\n2,short\n3,fine,2\n", "line 3: 2 cells"),
         ("a.csv", 'id,text\n1,"open\n2,more\n', "line 2: a quote"),
-        ("a.csv", "en,de\na dog,ein Hund\na cat,eine Katze\n", "--text-column one of: 'en', 'de'"),
-        ("a.txt", "fine\ncafé\n".encode("cp1252"), "line 2.*--encoding"),
-        ("a.txt", "fine\n".encode("utf-16"), "line 1.*--encoding"),
-        ("a.txt", "fine\n".encode("utf-16-le"), "line 1.*--encoding"),
+        ("a.csv", "en,de\na dog,ein Hund\na cat,eine Katze\n", "`text_column` one of: 'en', 'de'"),
+        ("a.txt", "fine\ncafé\n".encode("cp1252"), "line 2.*`encoding="),
+        ("a.txt", "fine\n".encode("utf-16"), "line 1.*`encoding="),
+        ("a.txt", "fine\n".encode("utf-16-le"), "line 1.*`encoding="),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2: not valid JSON"),
         ("a.jsonl", '{"text": {"a": 1}}\n', "line 1: found a dict"),
         ("a.jsonl", '{"text": "\\ud83d"}\n', "line 1: half of a surrogate"),
@@ -181,7 +181,7 @@ def test_bad_files_get_a_message(tmp_path, name, content, message):
 
 def test_commas_in_prose_are_not_separators(tmp_path):
     path = saved(tmp_path, "a.csv", "feedback\nWell, fine\nYes, very good.\nNo, thanks\n")
-    with pytest.raises(InputError, match="--text-column"):
+    with pytest.raises(InputError, match="`text_column`"):
         read(path)
     assert read(path, text_column="feedback") == ["Well, fine", "Yes, very good.", "No, thanks"]
     path = saved(tmp_path, "a.csv", "1;Gut, sehr gut\n2;Na ja, geht so\n")

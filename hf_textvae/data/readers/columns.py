@@ -7,22 +7,8 @@ from hf_textvae_options import ReadOptions
 
 from ...modeling.errors import InputError
 
-TEXT_NAMES = (
-    "text",
-    "texts",
-    "sentence",
-    "sentences",
-    "review",
-    "reviewtext",
-    "comment",
-    "content",
-    "body",
-    "message",
-    "tweet",
-    "caption",
-    "captions",
-    "utterance",
-)
+_POST_NAMES = ("review", "reviewtext", "comment", "message", "tweet", "utterance")
+TEXT_NAMES = ("text", "texts", "sentence", "sentences", "content", "body", "caption", "captions", *_POST_NAMES)
 TARGET_NAMES = ("target", "tgt", "summary", "summaries", "headline", "translation", "output", "caption", "captions")
 SOURCE_NAMES = ("source", "src", "document", "article", "input")
 IMAGE_NAMES = ("filename", "image", "imagepath", "imagename", "file", "path")

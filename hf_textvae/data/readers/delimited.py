@@ -14,8 +14,8 @@ from ...modeling.errors import InputError
 from ..cells import from_cell
 from .columns import expected_names
 from .header import TITLE_ROWS, Row, filled, find_header, names_in, usual_width
-from .lines import BLANK_LINE, BLANK_ROW, MAX_ROW_CHARACTERS, Record, read_lines
-from .stray_quotes import may_be_rows, shows_quoting, swallows_rows
+from .lines import BLANK_LINE, BLANK_ROW, EMPTY_ROW, MAX_ROW_CHARACTERS, Record, read_lines
+from .stray_quotes import RowShape, may_be_rows
 
 SAMPLE_LINES = 200
 ONE_COLUMN = "\x1f"  # a separator that no text holds
@@ -41,20 +41,24 @@ def read_delimited(path: Path, options: ReadOptions, usual_separator: str) -> It
         header_line, names = find_header(path, sample, options)
     keys = _distinct(map(from_cell, names))
     needed = max(index + 1 for index, name in enumerate(names) if name)
-    is_quoted = cache(lambda: shows_quoting(lines()))
+    shape = RowShape(head, [cells for line, cells in sample if line > header_line], separator)
+    quoted_lines = cache(lambda: sum(text.startswith('"') or '""' in text for text in lines()))
+    quotes_header = header_line and re.match(r'"[^"]*"', head[header_line - skip - 1])
 
-    def holds_rows(cells: list[str]) -> bool:
-        if len(cells) > 1:
-            return swallows_rows(cells, separator)
-        return may_be_rows(cells[0], usual_separator == "\t") and not is_quoted()
+    def holds_rows(cells: list[str], whole: str) -> bool:
+        if quotes_header or (last.endswith("\r\n") and "\r\n" not in whole):  # as only a CSV writer saves it
+            return False
+        is_tsv = usual_separator == "\t"
+        return shape.swallows_rows(cells) if cells[1:] else may_be_rows(whole, is_tsv, quoted_lines() - 1)
 
-    for line, cells in _parse(path, islice(lines(), skip, None), separator, bare, skip):
+    last = ""  # the line on which a row ends
+    for line, cells in _parse(path, (last := text for text in islice(lines(), skip, None)), separator, bare, skip):
         if line == header_line:
             continue
         whole = "".join(cells)
         if not whole.strip():
             is_row = line > header_line and len(cells) >= (needed if needed > 1 else 0)
-            yield line, BLANK_ROW if is_row else BLANK_LINE
+            yield line, (EMPTY_ROW if '"' in last else BLANK_ROW) if is_row else BLANK_LINE
         elif line < header_line:
             yield line, "above the header"
         elif len(cells) < needed or filled(cells[len(names) :]):
@@ -64,11 +68,11 @@ def read_delimited(path: Path, options: ReadOptions, usual_separator: str) -> It
             )
         elif header_line and needed > 1 and [cell.strip() for cell in cells] == names:
             yield line, "repeats the header"
-        elif ("\n" in whole or "\r" in whole) and holds_rows(cells):
+        elif ("\n" in whole or "\r" in whole) and holds_rows(cells, whole):
             raise InputError(
                 f"{path}, line {line}: a quote opens here and closes lines later, around what look like other rows. "
                 'If it is part of the text, put the text in double quotes and write "" for it. If those lines are one '
-                "text, save the file as .jsonl."
+                "text, put the header's names in double quotes, and all quotes will be taken as written."
             )
         else:
             yield line, dict(zip(keys, map(from_cell, cells) if "'" in whole else cells, strict=False))

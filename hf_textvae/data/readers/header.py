@@ -35,16 +35,16 @@ def find_header(path: Path, rows: list[Row], options: ReadOptions) -> Row:
     first = next(
         (index for index, (_, cells) in enumerate(rows[:TITLE_ROWS]) if len(cells) >= width and filled(cells[1:])), 0
     )
-    for index, (line, cells) in enumerate(rows[:TITLE_ROWS]):
+    for index, (line, cells) in enumerate(rows[: max(first + 1, len(rows) - 1)][:TITLE_ROWS]):  # the last row is data
         if names_in(cells, expected_names(options)):
-            columns = _columns(rows, index)
+            columns = _columns(rows[first:], cells)
             if _names_a_column(cells, columns, options) and not _is_data(cells, columns, index > first, options):
                 named.append((line, cells))
                 continue
         if filled(cells) >= width > 1 and any(map(_is_sentence, cells)):
             break  # data has begun
     line, cells = max(named, key=lambda row: filled(row[1][1:]), default=rows[first])
-    if not named and (width == 1 or not _reads_as_header(cells, _columns(rows, first))):
+    if not named and (width == 1 or not _reads_as_header(cells, _columns(rows[first:], cells))):
         raise InputError(
             f"{path}, line {line}: this does not look like a header: {[cell[:40] for cell in cells]}. If the file has "
             "none, pass `no_header=True`. If it is the header, name the column with `text_column`."
@@ -52,11 +52,9 @@ def find_header(path: Path, rows: list[Row], options: ReadOptions) -> Row:
     return line, [cell.strip() for cell in cells]
 
 
-def _columns(rows: list[Row], index: int) -> list[list[str]]:
-    """What lies under each cell of a row."""
-    top = rows[index][1]
-    below = [cells for _, cells in rows[index + 1 :] if cells != top]
-    return [[cells[place].strip() for cells in below if place < len(cells)] for place in range(len(top))]
+def _columns(rows: list[Row], row: list[str]) -> list[list[str]]:
+    """What the other rows have in the place of each cell of a row."""
+    return [[cells[at].strip() for _, cells in rows if at < len(cells) and cells != row] for at in range(len(row))]
 
 
 def _is_sentence(cell: str) -> bool:

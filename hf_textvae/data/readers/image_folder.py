@@ -128,10 +128,9 @@ def inspect_images(paths: list[str], uncaptioned: list[str]) -> tuple[dict[str, 
 
 def refuse_bad_images(problems: list[str], skip_bad: bool) -> None:
     if problems:
-        more = [f"... and {len(problems) - NAMES_LISTED:,} more; `textvae check` lists them all."] * (
-            len(problems) > NAMES_LISTED
-        )
-        listing = "\n  ".join([f"{len(problems):,} of the images cannot be used:", *problems[:NAMES_LISTED], *more])
+        listing = "\n  ".join([f"{len(problems):,} of the images cannot be used:", *problems[:NAMES_LISTED]])
+        if len(problems) > NAMES_LISTED:
+            listing += f"\n  ... and {len(problems) - NAMES_LISTED:,} more; `textvae check` lists them all."
         if not skip_bad:
             raise InputError(f"{listing}\nMend or remove them, or pass `skip_bad=True` to go on without them.")
         say(f"{listing}\nGoing on without them.")

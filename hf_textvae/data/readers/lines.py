@@ -17,6 +17,7 @@ MAX_BLANK_LINES = 2_000_000  # in a row; a spreadsheet has about half as many ro
 
 Record = tuple[int, dict[str, Any] | str]  # a line number, and the row's fields or the reason to skip it
 BLANK_ROW = "blank"  # its owner would count it as a row
+EMPTY_ROW = "empty"  # written as "", so it is a row even at the end of the file
 BLANK_LINE = "blank lines"  # only space between rows
 
 UNDECODED = re.compile("[\ud800-\udfff]")

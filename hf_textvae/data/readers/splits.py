@@ -15,7 +15,7 @@ SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "valid", "val",
 def find_splits(data: Any) -> dict[str, Any] | None:
     """The splits of `data`, each a list of paths or an object; None if it is not divided."""
     if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
+        path = Path(os.path.expanduser(data))  # `Path.expanduser` fails on a name such as ~$a.csv
         if path.is_dir():
             return {split: found for split in SPLIT_NAMES if (found := _in_folder(path, split))} or None
         if path.exists():
@@ -30,7 +30,7 @@ def choose_split(data: Any, split: str) -> Any:
     """That split, or the whole of undivided data."""
     splits = find_splits(data)
     if splits is None:
-        return [Path(data).expanduser()] if isinstance(data, str | os.PathLike) else data
+        return [Path(os.path.expanduser(data))] if isinstance(data, str | os.PathLike) else data
     if split not in splits:
         where = os.fspath(data) if isinstance(data, str | os.PathLike) else "The data"
         raise InputError(f"{where} has no {split} split, only {' and '.join(splits)}. Name the file to use.")
