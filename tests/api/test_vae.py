@@ -74,7 +74,7 @@ def test_analogy_and_walk(vae):
 def test_editing_tense_changes_it_and_leaves_the_topic(vae, tmp_path):
     labelled = synthetic.generate(1500, seed=4)
     report = vae.fit_attribute("tense", [review.text for review in labelled], [review.tense for review in labelled])
-    assert report["edit_success"] > 0.8 and report["wording_kept"] > 0.6
+    assert report["edit_success"] > 0.9 and report["wording_kept"] > 0.7
     vae.save_pretrained(tmp_path)
     past = [review for review in FRESH if review.tense == "past"]
     edited = TextVAE.from_pretrained(tmp_path).edit([review.text for review in past], "tense", to="present")
@@ -98,7 +98,7 @@ def test_an_attribute_of_many_values_and_samples_by_label(vae):
         vae.sample(60, attribute="topic", label="hotel", seed=0),
     ):
         topics = [review.topic for review in map(synthetic.parse, written) if review]
-        assert len(written) == 60 and len(topics) > 30 and share(topic == "hotel" for topic in topics) > 0.8
+        assert len(written) == 60 and len(topics) > 30 and share(topic == "hotel" for topic in topics) > 0.9
 
 
 def test_augment_gives_new_distinct_texts_with_their_distances(vae):

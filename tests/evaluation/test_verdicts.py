@@ -11,6 +11,7 @@ from hf_textvae import Captioner, InputError
 from hf_textvae.evaluation import captions
 from hf_textvae.evaluation.verdict import judge
 from hf_textvae.inference.decoding import Candidate
+from hf_textvae.modeling.summary import TrainingSummary
 from hf_textvae_cli.parser import build_parser
 from tests.helpers import TINY, draw_scenes, pairs, reviews, texts, write_jsonl
 from tests.training.choosing import arguments
@@ -42,6 +43,12 @@ def test_each_fault_gets_its_own_verdict(verdict, tmp_path, capsys):
             hf_textvae.load(tmp_path).reconstruct(FRESH[:1])
 
 
+def test_a_probe_finds_the_label_in_the_latents_of_a_well_trained_model(tmp_path):
+    options = {"hidden_size": 64, "batch_tokens": 640, "latent_size": 32, "rate": 12, "label_column": "sentiment"}
+    hf_textvae.train(reviews(8000), tmp_path, steps=1200, quiet=True, **options)
+    assert hf_textvae.evaluate(tmp_path, reviews(200, seed=7), samples=1)["probe_accuracy"] > 0.8
+
+
 def test_a_good_model_is_healthy_and_its_figures_repeat(vae):
     data = reviews(200, seed=7)
     figures = vae.evaluate(data, samples=4)
@@ -49,7 +56,7 @@ def test_a_good_model_is_healthy_and_its_figures_repeat(vae):
     assert figures["verdict"] == "healthy"
     assert figures["nll"] < figures["elbo_nll"] == pytest.approx(figures["kl"] + figures["reconstruction_loss"])
     assert sum(figures["kl_per_dimension"]) == pytest.approx(figures["kl"], rel=1e-4)
-    assert figures["probe_accuracy"] > figures["probe_majority"] + 0.15 and 0 < figures["copied_samples"] < 0.5
+    assert 0 < figures["copied_samples"] < 0.5
     stated = ("upper bound, 4 samples", "N(0, I)", "tokenizer bpe", f"data {200 - figures['trained_on']} texts")
     assert all(part in figures["protocol"] for part in stated)
 
@@ -63,8 +70,8 @@ def test_a_wide_ratio_of_two_small_losses_is_not_overfitting():
         "bigram_per_token": 3.76,
         "training_per_token": 0.82,
     }
-    assert judge(figures, run, 0)["verdict"] == "healthy"
-    assert judge(figures, run | {"rise_above_best": 0.1}, 0)["verdict"] == "overfitted"
+    assert judge(figures, TrainingSummary(**run), 0)["verdict"] == "healthy"
+    assert judge(figures, TrainingSummary(**run, rise_above_best=0.1), 0)["verdict"] == "overfitted"
 
 
 def test_other_data_is_not_taken_for_a_fault_of_training(vae):
