@@ -7,12 +7,13 @@ from hf_textvae.data.table import read_table
 from hf_textvae.inference.decoding import check_count
 from hf_textvae.modeling.hub import personal_data_in_words
 from hf_textvae.progress import json_text, printable
+from hf_textvae.training.train import task_named
 from hf_textvae_options import ReadOptions
 
 
 def check(args: Namespace) -> None:
     check_count("max_length", args.max_length, maximum=1_000_000)
-    table = read_table(args.data, ReadOptions(**args.reading), paired=args.task == "caption")
+    table = read_table(args.data, ReadOptions(**args.reading), paired=task_named(args.task, ()).reads_sources)
     found = describe(table, args.max_length)
     if args.json:
         print(json_text(found, indent=2))

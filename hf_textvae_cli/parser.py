@@ -115,7 +115,7 @@ def _add_training(commands: Any) -> None:
         commands, "check", "checking", "show how a file is read, before any training", model=False, device=False
     )
     check.add_argument("data", metavar="DATA", help=DATA)
-    check.add_argument("--task", choices=("vae", "caption", "lm"), default="vae")
+    check.add_argument("--task", default="vae", help=TRAINING_OPTIONS["task"].help)
     check.add_argument("--max-length", type=int, default=512, metavar="TOKENS", help="as for training (default: 512)")
     check.add_argument("--json", action="store_true")
     _add_reading(check, "text_column", "source_column", "label_column")

@@ -33,6 +33,8 @@ def print_figures(
     figures: dict[str, Any], model: str, data: str | None = None, reading: dict[str, Any] | None = None
 ) -> None:
     """Ends with the verdict and the next command, filled in with the user's own paths where they are known."""
+    if "verdict" not in figures:  # a task without an evaluator
+        return _print_rows([(name, str(value)) for name, value in figures.items()])
     _print_rows(figure_rows(figures))
     print(f"\nVerdict: {figures['verdict']}")
     for line in figures["evidence"]:

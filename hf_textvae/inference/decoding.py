@@ -48,7 +48,7 @@ def check_seed(seed: Any) -> None:
 
 def check_count(name: str, value: Any, minimum: int = 1, maximum: int = MAX_COUNT) -> None:
     if not isinstance(value, int | np.integer) or value < minimum:
-        raise InputError(f"`{name}` is {value!r}; give a whole number of at minimum {minimum}.")
+        raise InputError(f"`{name}` is {value!r}; give a whole number of at least {minimum}.")
     if value > maximum:
         raise InputError(f"`{name}` is {value:,}, over the limit of {maximum:,}.")
 

@@ -34,6 +34,10 @@ class Evaluation:
     kl: float | None = None
     kl_weight: float | None = None
 
+    def record(self) -> dict[str, Any]:
+        """Its line of the run's history."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
 
 @dataclass
 class TrainerState:

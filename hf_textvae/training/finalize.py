@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from dataclasses import asdict
 from typing import Any
 
 from .checkpoint import Evaluation
@@ -17,7 +16,7 @@ def finalize(task: Task, folder: RunFolder, fingerprint: dict[str, Any], history
         with folder.publishing(keep_checkpoint) as stage:
             task.save(stage)
             (stage / "run" / FINGERPRINT).write_text(json.dumps(fingerprint, indent=1))
-            (stage / "run" / HISTORY).write_text("".join(json.dumps(asdict(entry)) + "\n" for entry in history))
+            (stage / "run" / HISTORY).write_text("".join(json.dumps(entry.record()) + "\n" for entry in history))
             if task.report is not None:
                 (stage / "run" / REPORT).write_text(task.report, "utf-8")
 

@@ -87,17 +87,13 @@ def _public_name(name: str | None, placeholder: str) -> str | None:
     return placeholder if is_path else name
 
 
-def starting_point(train: Split, args: TrainingArguments, new_processor: Callable[..., Processor]) -> StartingPoint:
-    """`new_processor` is given the decoder's tokenizer, and the encoder's or None."""
-    return _from_earlier_run(train, args, args.init) if args.init else _from_parts(train, args, new_processor)
-
-
 def vocabulary_options(args: TrainingArguments) -> dict[str, Any]:
     usual = {"tokenizer": Hyperparameters.tokenizer, "vocab_size": None, "max_length": Hyperparameters.max_length}
     return {name: args.overrides.get(name, value) for name, value in usual.items()}
 
 
-def _from_parts(train: Split, args: TrainingArguments, new_processor: Callable[..., Processor]) -> StartingPoint:
+def from_parts(train: Split, args: TrainingArguments, new_processor: Callable[..., Processor]) -> StartingPoint:
+    """`new_processor` is given the decoder's tokenizer, and the encoder's or None."""
     has_images, asked = train.table.has_images, vocabulary_options(args)
     names = {"encoder": args.encoder or (DEFAULT_IMAGE_ENCODER if has_images else None), "decoder": args.decoder}
     names = {part: None if name == FROM_SCRATCH else name for part, name in names.items()}
@@ -141,10 +137,10 @@ def _image_processor(
     )
 
 
-def _from_earlier_run(train: Split, args: TrainingArguments, init: str) -> StartingPoint:
+def from_earlier_run(train: Split, args: TrainingArguments, init: str, model_class: type[TextModel]) -> StartingPoint:
     model, processor = load_model(init, TextModel, "cpu")
     has_images, summary = train.table.has_images, TrainingSummary.of(model.config)
-    if model.task != args.task:
+    if not isinstance(model, model_class):
         raise InputError(f"{init} is {model.description}. To continue it, pass `task='{model.task}'`.")
     if model.holds_training_text:
         raise InputError(f"{init} is an n-gram model, which is counted, not trained. Leave out `init`.")

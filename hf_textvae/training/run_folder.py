@@ -73,7 +73,7 @@ class RunFolder:
             if not (overwrite or resume):
                 resuming = "`resume=True` to continue it, " if self.checkpoint.is_file() else ""
                 raise InputError(
-                    f"{self.root} holds a run already. Pass {resuming}--overwrite to replace it, or another `out`."
+                    f"{self.root} holds a run already. Pass {resuming}`overwrite=True` to replace it, or another `out`."
                 )
         else:
             ours = ("config.json", "model.safetensors", "tokenizer.json", "README.md", WORD_VECTORS)

@@ -84,7 +84,8 @@ class Trainer:
         # Seeded from the step, so that a resumed run draws what an unbroken one would.
         seeds = np.random.SeedSequence([self.args.seed, state.step, self.accelerator.process_index])
         seed_globally(int(seeds.generate_state(1)[0]), self.budget.device)
-        self.kl_weight = scheduled_kl_weight(self.config, state.controller, state.progress)
+        if task.has_kl:
+            self.kl_weight = scheduled_kl_weight(self.config, state.controller, state.progress)
         epoch, position = divmod(state.step, self.steps_per_epoch)
         groups = self._batches(epoch)[position]
         tokens = sum(map(task.count_tokens, groups))
@@ -93,7 +94,8 @@ class Trainer:
         gradient_norm = torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0).item()
         if math.isfinite(gradient_norm + nll + kl):
             self._update_weights()
-            state.controller.observe(kl, sum(map(len, groups)), state.progress)
+            if task.has_kl:
+                state.controller.observe(kl, sum(map(len, groups)), state.progress)
             per_token = (nll + kl) / tokens
             state.recent_loss = per_token if state.recent_loss is None else 0.9 * state.recent_loss + 0.1 * per_token
             state.bad_steps = 0

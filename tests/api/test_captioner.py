@@ -178,5 +178,5 @@ def test_features_are_reused_and_cannot_go_stale(tmp_path, monkeypatch):
 def test_an_unfit_encoder_is_named(tmp_path, scenes, lm_folder):
     with pytest.raises(InputError, match="not an image encoder"):
         hf_textvae.train(scenes, tmp_path, task="caption", encoder=lm_folder)
-    with pytest.raises(InputError, match="Pass --task caption"):
+    with pytest.raises(InputError, match="Pass `task='caption'`"):
         hf_textvae.train(scenes, tmp_path)

@@ -108,9 +108,9 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
         ({"x_test": np.eye(4)}, {}, "no array named x_train"),
         ("missing.npy", {}, "no file"),
         (np.eye(4), {"latent_size": 5}, "longer than a row"),
-        (np.eye(4), {"noise": 0.1}, "needs --kind denoising"),
-        (np.eye(4), {"rate": 3}, "needs --kind variational"),
-        (np.eye(4), {"dropout": 0.1}, "no option dropout here"),
+        (np.eye(4), {"noise": 0.1}, "needs `kind='denoising'`"),
+        (np.eye(4), {"rate": 3}, "needs `kind='variational'`"),
+        (np.eye(4), {"dropout": 0.1}, "no option `dropout`"),
     ],
 )
 def test_bad_input_is_named_and_leaves_nothing(data, options, message, tmp_path):

@@ -91,7 +91,7 @@ def test_the_command_makes_a_model_like_any_other(tmp_path, textvae):
     unigram = build_ngram(data, tmp_path / "one", 1).out
     assert hf_textvae.evaluate(out, fresh)["nll"] < hf_textvae.evaluate(unigram, fresh)["nll"] / 2
     assert "holds a run" in textvae("baseline", "ngram", data, "--out", out, status=2).err
-    assert "at least 1" in textvae("baseline", "ngram", data, "--out", out, "--order", 0, status=2).err
+    assert "from 1 to 16" in textvae("baseline", "ngram", data, "--out", out, "--order", 0, status=2).err
     assert "counted" in textvae("train", data, "--task", "lm", "--init", out, "--out", tmp_path / "b", status=2).err
 
 
@@ -114,7 +114,7 @@ def test_baselines_learn_from_the_models_own_texts_and_no_others(tmp_path):
 
     moved = shutil.move(data, tmp_path / "moved.txt")
     write_lines(data, texts(600, seed=9))
-    with pytest.raises(InputError, match="--baseline-data"):
+    with pytest.raises(InputError, match="`baseline_data`"):
         hf_textvae.evaluate(result.out, fresh, baselines=True)
     assert hf_textvae.evaluate(result.out, fresh, baseline_data=moved)["ngram_bits_per_byte"] == pytest.approx(expected)
 

@@ -25,7 +25,7 @@ def tune(vae, folder, **options):
 
 
 def test_an_overtrained_model_does_not_keep_its_verdict_or_its_scale(vae, tmp_path, textvae):
-    with pytest.warns(UserWarning, match="weights have changed.*--init"):
+    with pytest.warns(UserWarning, match="weights have changed.*`init`"):
         tune(vae, model := tmp_path / "tuned", max_steps=60, learning_rate=0.02).save_model()
     data = write_lines(tmp_path / "a.txt", FRESH)
     textvae("evaluate", model, data, "--samples", 1, "--fail-unless-healthy", status=1)

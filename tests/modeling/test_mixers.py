@@ -89,11 +89,11 @@ def test_a_recurrent_translator_learns_and_can_be_continued(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"mixer": "lstm", "window": 2}, "--window has no use with the mixer lstm"),
-        ({"dilation": 3}, "--dilation has no use"),
+        ({"mixer": "lstm", "window": 2}, "`window` has no use with a recurrent mixer"),
+        ({"dilation": 3}, "`dilation` has no use"),
         ({"mixer": "gru+attention", "decoder_layers": 1}, "two layers"),
         ({"encoder_mixer": "convolution"}, "one of attention, elman"),
-        ({"negatives": 0, "negatives_loss": "nce"}, "--negatives-loss has no use"),
+        ({"negatives": 0, "negatives_loss": "nce"}, "`negatives_loss` has no use"),
     ],
 )
 def test_options_that_do_not_fit_are_named(options, message, tmp_path):

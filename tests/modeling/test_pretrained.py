@@ -96,7 +96,7 @@ def test_trainer_tunes_a_joined_model(tiny, tmp_path):
 @torch.no_grad()
 def test_texts_past_the_positions_are_refused(tiny):
     model = CaptionerModel.from_encoder_decoder_pretrained(tiny("roberta"), tiny("gpt2"), bridge="vector")
-    assert model.source_limit == 94
+    assert model.max_source_length == 94
     model.encode(torch.full((1, 94), 5))
     with pytest.raises(InputError, match="95 tokens.*up to 94"):
         model.encode(torch.full((1, 95), 5))
@@ -110,7 +110,7 @@ def test_models_that_cannot_serve_are_refused(tiny, tmp_path, lm_folder):
         join(tiny("gpt2"), stack())
     with pytest.raises(InputError, match="bert model, not a causal language model"):
         join(stack(), tiny("bert"))
-    with pytest.raises(InputError, match="--init"):
+    with pytest.raises(InputError, match="`init`"):
         join(stack(), lm_folder)
     # Gemma 2 bends its logits after the head, which our loss and search would leave out.
     shape = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "head_dim": 4, "vocab_size": 50}

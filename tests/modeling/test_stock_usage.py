@@ -226,7 +226,7 @@ def test_a_checkpoints_code_refuses_other_releases_before_it_imports_from_them(v
     bare = f"types.SimpleNamespace(__version__={version!r})"
     code = f"import sys, types; sys.modules['transformers'] = {bare}; exec(sys.stdin.read())"
     child = subprocess.run(
-        [sys.executable, "-X", "utf8", "-c", code], input=checkpoint_code().encode(), capture_output=True
+        [sys.executable, "-X", "utf8", "-c", code], input=checkpoint_code("textvae").encode(), capture_output=True
     )
     assert f"needs transformers>=5.27,<6, and {version} is installed" in child.stderr.decode()
     assert "`transformers>=5.27,<6`" in (lm_folder / "README.md").read_text("utf-8")

@@ -84,7 +84,9 @@ def test_training_swaps_in_no_code_and_charges_no_kl_for_it():
 def test_free_bits_floor_each_dimension():
     model = random_vae(free_bits=1.0, kl_weight=1.0).train()
     posterior = Posterior(torch.tensor([[0.0, 1.0, 2.0, 4.0]] * 3), torch.zeros(3, 4))  # KL 0, 0.5, 2 and 8
-    assert model.kl_penalty(posterior, torch.ones(3, dtype=torch.bool)).item() == pytest.approx(3 * (1 + 1 + 2 + 8))
+    assert model.bottleneck.kl_penalty(posterior, torch.ones(3, dtype=torch.bool), 1.0).item() == pytest.approx(
+        3 * (1 + 1 + 2 + 8)
+    )
 
 
 def test_noise_and_word_dropout_act_only_in_training():
@@ -166,7 +168,7 @@ def test_a_parent_leaves_the_configs_it_is_given_alone(model):
     config = TextVAEConfig(encoder=model.config.encoder, decoder=model.config.decoder)
     assert config.decoder is not model.config.decoder
     with pytest.raises(InputError, match="one vocab_size"):
-        TextVAEConfig(encoder=stack(12), decoder=stack(13))
+        type(model)(TextVAEConfig(encoder=stack(12), decoder=stack(13)))
 
 
 def test_the_prior_fits_clusters_and_its_density_is_a_mixture():

@@ -65,7 +65,7 @@ def test_pushed_models_run_without_the_package(hub, textvae, request, scenes, ti
 
 
 def test_the_portable_code_defines_each_name_once_and_needs_no_more_than_it_may():
-    tree = ast.parse(checkpoint_code())
+    tree = ast.parse(checkpoint_code("textvae"))
     names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     names += [target.id for node in tree.body if isinstance(node, ast.Assign) for target in node.targets]
     assert Counter(names).most_common(1)[0][1] == 1

@@ -46,7 +46,7 @@ class FromNothing(GradientTask):
             config = DecoderConfig(vocab_size=len(self.tokenizer), hidden_size=32, num_hidden_layers=1)
             self.model = DecoderForCausalLM(config).to(self.budget.device)
         self.model.generation_config = sampling_config(self.model, self.tokenizer, train.examples.texts)
-        self.hparams = OptimizerConfig(weight_decay=0.0, max_epochs=100, rate=1.0)  # above 0, though unused
+        self.hparams = OptimizerConfig(weight_decay=0.0, max_epochs=100, rate=0.0)
 
     def batches(self, epoch):
         order = np.random.default_rng([self.args.seed, epoch]).permutation(len(self.dataset.train.rows))
@@ -59,6 +59,7 @@ class FromNothing(GradientTask):
         return float(sequence_losses(self.model, self.dataset.held_out.examples).mean()), 0.0
 
     def save(self, folder):
+        self.figures = {"nats": self.held_out_losses()[0]}
         write_model(self.model, self.tokenizer, self.dataset.training_hashes(), folder)
 
 
@@ -101,3 +102,10 @@ def test_it_is_offered_and_refuses_options_that_it_has_no_use_for(toy, tmp_path)
         hf_textvae.train(texts(40), tmp_path, task="tyo")
     with pytest.raises(InputError, match="`rate` has no use with the task toy"):
         hf_textvae.train(texts(40), tmp_path, task="toy", rate=8)
+
+
+def test_it_continues_its_own_model(tmp_path, monkeypatch):
+    monkeypatch.setitem(TASKS, "toy", ShortTextsFirst)
+    first = hf_textvae.train(texts(400), tmp_path / "first", task="toy", steps=2, quiet=True)
+    second = hf_textvae.train(texts(400), tmp_path / "second", task="toy", init=first.out, steps=STEPS, quiet=True)
+    check_it_learnt_and_loads(second.out)

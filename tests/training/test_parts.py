@@ -105,7 +105,7 @@ def test_the_loops_gradient_is_that_of_the_models_own_loss(monkeypatch):
             model,
             [np.array([1, 0]), np.array([2])],
             10,
-            lambda rows: text_loss(model, examples.batch(rows, model.device), 1.0),
+            lambda rows: text_loss(model, examples.batch(rows, model.device), model.config.kl_weight),
         )
         found = [parameter.grad for parameter in model.parameters()]
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
@@ -183,15 +183,14 @@ def test_flags_override_the_recipe(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"minuts": 1}, "no option --minuts. Did you mean --minutes"),
-        ({"minutes": 0}, "--minutes is 0; give a number above 0"),
+        ({"minuts": 1}, "no option `minuts`. Did you mean `minutes`"),
+        ({"minutes": 0}, "`minutes` is 0; give a number above 0"),
         ({"minutes": "nan"}, "above 0"),
         ({"steps": 2.5}, "whole number"),
         ({"dropout": 1}, "from 0 to 0.99"),
         ({"tokenizer": "spm"}, "one of bpe, words, characters"),
-        ({"minutes": 1, "steps": 5}, "got minutes and steps"),
-        ({"task": "lm", "rate": 5}, "rate has no use with the task lm"),
-        ({"rate": 5, "kl_schedule": "linear"}, "either rate"),
+        ({"minutes": 1, "steps": 5}, "got `minutes` and `steps`"),
+        ({"rate": 5, "kl_schedule": "linear"}, "either `rate`"),
     ],
 )
 def test_bad_options_are_named(options, message):
@@ -200,7 +199,7 @@ def test_bad_options_are_named(options, message):
 
 
 def test_a_given_budget_is_refused_and_the_default_one_grows():
-    with pytest.raises(InputError, match="about 15:00.*--minutes 3[01] or more"):
+    with pytest.raises(InputError, match="about 15:00.*`minutes=3[01]` or more"):
         Budget(TrainingArguments(minutes=10), torch.device("cpu")).allow_for(900)
     budget = Budget(TrainingArguments(), torch.device("cpu"))
     budget.allow_for(900)

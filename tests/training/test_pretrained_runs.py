@@ -80,7 +80,7 @@ def test_a_joined_model_is_continued_with_init(joined_vae, tmp_path):
     hf_textvae.train(texts(100), tmp_path, init=joined_vae, decoder_tuning="lora", **QUICK)
     before, after = (hf_textvae.load(folder).model for folder in (joined_vae, tmp_path))
     assert changed(after.decoder, before.decoder) and not changed(after.encoder, before.encoder)
-    with pytest.raises(InputError, match="--decoder is fixed"):
+    with pytest.raises(InputError, match="`decoder` is fixed"):
         hf_textvae.train(texts(100), tmp_path / "more", init=joined_vae, decoder="other", **QUICK)
 
 

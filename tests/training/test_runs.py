@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 import hf_textvae
 from hf_textvae import InputError
 from hf_textvae.modeling.folders import WRITTEN
-from hf_textvae.training import run_folder, trainer
+from hf_textvae.training import trainer
 from hf_textvae.training.checkpoint import Checkpoint
 from hf_textvae.training.dataset import read_dataset
 from hf_textvae.training.run_folder import RunFolder
@@ -80,9 +80,9 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, after_step, stop, number
 def test_resume_refuses_changes_by_name(interrupted):
     with pytest.raises(InputError, match="the data is different"):
         hf_textvae.train(DATA[1:], interrupted, resume=True, **NOISY)
-    with pytest.raises(InputError, match="--dropout was 0.1 and is now 0.2"):
+    with pytest.raises(InputError, match="`dropout` was 0.1 and is now 0.2"):
         hf_textvae.train(DATA, interrupted, resume=True, **NOISY | {"dropout": 0.2})
-    with pytest.raises(InputError, match="--resume to continue it"):
+    with pytest.raises(InputError, match="`resume=True` to continue it, `overwrite=True` to"):
         hf_textvae.train(DATA, interrupted, **NOISY)
     with pytest.raises(InputError, match="has not finished"):
         hf_textvae.load(interrupted)
@@ -94,8 +94,8 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(interrupted, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = RunFolder(interrupted).checkpoint.read_bytes()
-    monkeypatch.setattr(run_folder, "save_file", fill_up)
-    with pytest.raises(InputError, match="No space left.*--resume"):
+    monkeypatch.setattr("hf_textvae.training.checkpoint.save_file", fill_up)
+    with pytest.raises(InputError, match="No space left.*`resume=True`"):
         hf_textvae.train(DATA, interrupted, resume=True, **NOISY)
     assert RunFolder(interrupted).checkpoint.read_bytes() == before
 
@@ -124,7 +124,7 @@ def test_overwrite_replaces_only_the_run_and_only_at_the_end(tmp_path, after_ste
     hf_textvae.train(DATA, tmp_path, steps=2, **TINY)
     (tmp_path / "run" / "more.txt").write_text("mine too")
     before = snapshot(tmp_path)
-    with pytest.raises(InputError, match="holds a run already.*--overwrite"):
+    with pytest.raises(InputError, match="holds a run already.*`overwrite=True`"):
         hf_textvae.train(DATA, tmp_path, steps=2, **TINY)
     with pytest.raises(InputError, match="at least 20"):
         hf_textvae.train(["one text"] * 50, tmp_path, overwrite=True)
@@ -237,7 +237,7 @@ def test_init_continues_a_trained_model(vae_folder, tmp_path):
     assert not torch.equal(weights(tmp_path / "continued")["no_code"], weights(vae_folder)["no_code"])
     card = (tmp_path / "continued" / "README.md").read_text()
     assert "--init=MODEL" in card and str(vae_folder) not in card
-    with pytest.raises(InputError, match="--hidden-size is fixed by"):
+    with pytest.raises(InputError, match="`hidden_size` is fixed by"):
         hf_textvae.train(DATA, tmp_path / "other", init=vae_folder, hidden_size=32)
 
 

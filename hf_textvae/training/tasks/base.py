@@ -25,6 +25,7 @@ class Task(ABC):
 
     options: ClassVar[dict[str, Option]] = TRAINING_OPTIONS
     features: ClassVar[tuple[str, ...]] = ()  # which of those options `need`
+    reads_sources = False  # beside its texts
 
     def __init__(self, args: TrainingArguments, budget: Budget) -> None:
         self.args, self.budget = args, budget

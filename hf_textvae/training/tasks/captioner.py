@@ -27,6 +27,8 @@ from .text import TextTask
 class CaptionTask(TextTask):
     model: CaptionerModel
     features = ("encoder", "bridge")
+    reads_sources = True
+    model_class = CaptionerModel
     evaluator = CaptionEvaluator
     shapes = [defaults.Shape(*size, defaults.CROSS_ATTENTION_COST) for size in defaults.CAPTION_SIZES]
     little_data_options = f"`decoder='{ROLES['decoder'][1]}'` `decoder_tuning='lora'`"

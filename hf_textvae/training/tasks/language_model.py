@@ -6,13 +6,14 @@ from ...modeling.composite import PretrainedLanguageModel
 from ...modeling.configuration import DecoderConfig
 from ...modeling.decoder import DecoderForCausalLM
 from ...modeling.pretrained import ROLES
-from ...modeling.text_model import TextModel
+from ...modeling.text_model import CausalLM, TextModel
 from .. import defaults
 from ..dataset import Split
 from .text import TextTask
 
 
 class LanguageModelTask(TextTask):
+    model_class = CausalLM
     evaluator = LanguageModelEvaluator
     shapes = [defaults.Shape(*size) for size in defaults.LM_SIZES]
     little_data_options = f"`decoder='{ROLES['decoder'][1]}'`"

@@ -39,7 +39,7 @@ from ..checkpoint import TrainerState
 from ..dataset import Split, read_dataset
 from ..kl_schedule import SETTLED
 from ..losses import Loss, text_loss
-from ..model_init import apply_hyperparameters, config_fields, sampling_config, starting_point
+from ..model_init import apply_hyperparameters, config_fields, from_earlier_run, from_parts, sampling_config
 from ..negatives import Negatives
 from ..optimizers import ADAM_BETAS, build_optimizers
 from ..peft import Tuning, require_peft
@@ -65,6 +65,7 @@ MAX_COUNTED = 2_000_000  # tokens; beyond this, counting would take more memory 
 class TextTask(GradientTask):
     model: TextModel
     hparams: Hyperparameters
+    model_class: ClassVar[type[TextModel]]  # that it can continue
     evaluator: ClassVar[type[Evaluator]]
     shapes: ClassVar[list[defaults.Shape]]
     little_data_options: ClassVar[str]  # to suggest
@@ -73,13 +74,16 @@ class TextTask(GradientTask):
     # Before training
 
     def read_data(self, data: Any, validation: Any, run_format: int) -> str:
-        self.dataset = read_dataset(data, validation, self.args, "bridge" in self.features, run_format)
+        self.dataset = read_dataset(data, validation, self.args, self.reads_sources, run_format)
         return self.dataset.digest
 
     def prepare(self, resumed: dict[str, Any] | None) -> None:
         args, dataset = self.args, self.dataset
         require_peft(args)
-        self.start = start = starting_point(dataset.train, args, self.new_processor)
+        if args.init:
+            self.start = start = from_earlier_run(dataset.train, args, args.init, self.model_class)
+        else:
+            self.start = start = from_parts(dataset.train, args, self.new_processor)
         if (
             not (args.init or args.encoder or args.decoder or start.has_images)
             and len(dataset.train.rows) < LITTLE_DATA
@@ -364,7 +368,9 @@ class TextTask(GradientTask):
 
     def _draw_report(self) -> None:
         assert self.output is not None
-        self.report = render_report(self.model, self.start.processor, self.output, list(map(asdict, self.history)))
+        self.report = render_report(
+            self.model, self.start.processor, self.output, [entry.record() for entry in self.history]
+        )
 
     def save(self, folder: Path) -> None:
         self._record()

@@ -36,6 +36,7 @@ ATTRIBUTE_SECONDS = 8.0  # more, to fit an attribute and try it out
 class VAETask(TextTask):
     model: TextVAEModel
     features = ("encoder", "latent")
+    model_class = TextVAEModel
     evaluator = VAEEvaluator
     shapes = [defaults.Shape(*size) for size in defaults.VAE_SIZES]
     little_data_options = f"`encoder='{ROLES['text encoder'][1]}'` `decoder='{ROLES['decoder'][1]}'`"
