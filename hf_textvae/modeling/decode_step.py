@@ -4,6 +4,7 @@
 values. So it can be exported.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import torch
@@ -29,16 +30,13 @@ class Past(NamedTuple):
     cross_attention: tuple[tuple[Tensor, Tensor], ...] = ()  # for each block, [inputs, heads, source length, size]
     cross_bias: Tensor | None = None  # [inputs, 1, 1, source length]
 
-    def select(self, rows: Tensor, inputs: Tensor | None) -> "Past":
-        """For those rows, and those inputs if any have been dropped."""
-        own = tuple(block.index_select(1, rows) for block in self.self_attention)
-        mask = None if self.mask is None else self.mask[rows]
-        if inputs is None:
-            return Past(own, mask, self.cross_attention, self.cross_bias)
+    def for_inputs(self, kept: Tensor) -> "Past":
         cross = tuple(
-            (keys.index_select(0, inputs), values.index_select(0, inputs)) for keys, values in self.cross_attention
+            (keys.index_select(0, kept), values.index_select(0, kept)) for keys, values in self.cross_attention
         )
-        return Past(own, mask, cross, None if self.cross_bias is None else self.cross_bias[inputs])
+        return self._replace(
+            cross_attention=cross, cross_bias=None if self.cross_bias is None else self.cross_bias[kept]
+        )
 
 
 class BlockWeights:
@@ -66,8 +64,17 @@ class StepWeights:
         self.quarter_turn = torch.stack([self.identity[1::2], -self.identity[::2]], 1).view(size, size)
 
 
-def decode_step(weights: StepWeights, tokens: Tensor, past: Past, conditioning: Conditioning) -> tuple[Tensor, Past]:
-    """The logits of the token after each of `tokens`, [rows, vocabulary], and the past with those added."""
+def decode_step(
+    weights: StepWeights,
+    tokens: Tensor,
+    past: Past,
+    conditioning: Conditioning,
+    append: Callable[[int, Tensor], Tensor] | None = None,
+) -> tuple[Tensor, Past]:
+    """The logits of the token after each of `tokens`, [rows, vocabulary], and the past with those added.
+
+    A caller that keeps spare slots can save a copy: `append` gets a block's number and new slot, and returns them all.
+    """
     position, rows, _, heads, size = past.self_attention[0].shape
     width = heads * size
     angles = weights.frequencies * position
@@ -84,7 +91,8 @@ def decode_step(weights: StepWeights, tokens: Tensor, past: Past, conditioning: 
         projected = block.query_key_value(torch.layer_norm(states, (width,))).view(1, rows, 3, heads, size)
         query_key = projected.narrow(2, 0, 2)
         query_key.copy_(torch.layer_norm(query_key, (size,)) @ rotary)
-        present.append(torch.cat([past.self_attention[index], projected.narrow(2, 1, 2)]))
+        slot = projected.narrow(2, 1, 2)
+        present.append(append(index, slot) if append else torch.cat([past.self_attention[index], slot]))
         keys, values = present[-1].permute(2, 1, 3, 0, 4).unbind()  # [rows, heads, slots, size]
         mixed = F.scaled_dot_product_attention(projected[0, :, 0, :, None], keys, values, key_mask)
         block.output.add_to(states, mixed.reshape(rows, width))

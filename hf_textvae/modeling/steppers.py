@@ -14,6 +14,8 @@ from .kernels import Projection, keep_freed_memory
 if TYPE_CHECKING:
     from .text_model import TextModel
 
+SPARE_SLOTS = 16
+
 
 class Stepper:
     """For any decoder: its ordinary pass, with a stock cache."""
@@ -59,15 +61,37 @@ class AttentionStepper(Stepper):
             bias = None if real is None or real.all() else torch.where(real.bool(), 0.0, -1e30)[:, None, None, :]
             self.past = self.past._replace(cross_attention=cross, cross_bias=bias)
         self.conditioning = Conditioning(conditioning.code)
+        self.stores, self.length = (
+            self.past.self_attention,
+            len(self.past.self_attention[0]),
+        )  # the past, and then spare slots
         del self.cache
 
     def step(self, tokens: Tensor, parents: Tensor | None, kept: Tensor | None) -> Tensor:
         if parents is not None:
             if kept is not None or len(parents) != self.past.self_attention[0].shape[1]:  # an input's rows share a code
                 self.conditioning = self.conditioning.select(parents)
-            self.past = self.past.select(parents, kept)
-        logits, self.past = decode_step(self.weights, tokens, self.past, self.conditioning)
+            if self.past.mask is not None:
+                self.past = self.past._replace(mask=self.past.mask[parents])
+        if kept is not None:
+            self.past = self.past.for_inputs(kept)
+        if parents is not None or self.length == len(self.stores[0]):
+            rows = torch.arange(len(tokens), device=tokens.device) if parents is None else parents
+            self.stores = tuple(_with_spare_slots(block, rows) for block in self.past.self_attention)
+            self.past = self.past._replace(self_attention=tuple(store[: self.length] for store in self.stores))
+        logits, self.past = decode_step(self.weights, tokens, self.past, self.conditioning, self._append)
+        self.length += 1
         return logits
+
+    def _append(self, block: int, slot: Tensor) -> Tensor:
+        self.stores[block].narrow(0, self.length, 1).copy_(slot)
+        return self.stores[block].narrow(0, 0, self.length + 1)
+
+
+def _with_spare_slots(past: Tensor, rows: Tensor) -> Tensor:
+    store = past.new_empty(len(past) + SPARE_SLOTS, len(rows), *past.shape[2:])
+    torch.index_select(past, 1, rows, out=store[: len(past)])
+    return store
 
 
 def is_unaltered(module: nn.Module) -> bool:
