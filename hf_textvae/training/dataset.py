@@ -15,7 +15,7 @@ from hf_textvae_options import ReadOptions, TrainingArguments
 
 from ..data.dataset import Examples
 from ..data.holdout import first_copies, hashes, held_out_mask, loose_hashes, row_hashes, sample_rows, within_tokens
-from ..data.personal import count_personal_data
+from ..data.personal import count_personal_data, redact
 from ..data.readers.image_folder import inspect_images, refuse_bad_images
 from ..data.readers.objects import IN_MEMORY
 from ..data.readers.splits import find_splits
@@ -73,7 +73,11 @@ class TextDataset:
     held_out_seen: int = 0  # held-out rows that the model to be continued was trained on
 
     def training_hashes(self) -> TrainingHashes:
-        return TrainingHashes(np.unique(self.train.groups), are_complete=True, lack_marks=self.run_format == 1)
+        known, table = np.unique(self.train.groups), self.train.table
+        if self.personal_data and not table.has_images:  # a later run may read them redacted
+            keys = self.train.values("source" if table.source_column else "text")
+            known = np.union1d(known, loose_hashes(map(redact, keys), keep_marks=self.run_format > 1))
+        return TrainingHashes(known, are_complete=True, lack_marks=self.run_format == 1)
 
     def labelled_splits(self) -> list[Split]:
         """The rows to fit an attribute on. Holding some out must not take a rare class below its minimum."""

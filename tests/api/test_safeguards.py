@@ -57,6 +57,13 @@ def test_redacted_training_texts_are_known_after_a_run_that_did_not_redact(redac
     assert second == first > 0.8 * len(WITH_ADDRESSES)
 
 
+def test_plain_training_texts_are_known_after_a_run_that_redacted(tmp_path):
+    plain = hf_textvae.train(WITH_ADDRESSES, tmp_path / "a", hidden_size=32, **TINY).out
+    continued = hf_textvae.train(texts(300, seed=1), tmp_path / "b", init=plain, redact=True, **TINY).out
+    data = WITH_ADDRESSES + [f"something new , number {count}" for count in range(5)]
+    assert hf_textvae.load(continued).evaluate(data, samples=1)["trained_on"] > 0.8 * len(WITH_ADDRESSES)
+
+
 def write_deep_png(path, values):
     """Pillow cannot write 16-bit colour."""
     header = struct.pack(">IIBBBBB", *values.shape[1::-1], 16, 2 if values.shape[2] == 3 else 6, 0, 0, 0)
