@@ -81,6 +81,11 @@ class Table:
         return [names[label or NO_LABEL] for label in self.values("label", rows)]
 
     @property
+    def key_column(self) -> str:
+        """What a row is known by, when rows are held out and when training rows are recognised."""
+        return "source" if self.source_column else "text"
+
+    @property
     def tokenized_columns(self) -> list[str]:
         return ["text", "source"] if self.source_column and not self.has_images else ["text"]
 

@@ -37,10 +37,10 @@ class EvalDataset:
 
 
 def were_trained_on(table: Table, rows: np.ndarray, known: TrainingHashes) -> np.ndarray:
-    """A mask of those rows. For a captioner it is the source that counts, as when texts are held out."""
+    """A mask of those rows."""
     if not len(known):
         return np.zeros(len(rows), bool)
-    keys = list(table.values("source" if table.source_column else "text", rows))
+    keys = list(table.values(table.key_column, rows))
     if table.has_images:
         contents = {path: content_hash(path) if Path(path).is_file() else path for path in set(keys)}
         keys = [contents[path] for path in keys]

@@ -75,7 +75,7 @@ class TextDataset:
     def training_hashes(self) -> TrainingHashes:
         known, table = np.unique(self.train.groups), self.train.table
         if self.personal_data and not table.has_images:  # a later run may read them redacted
-            keys = self.train.values("source" if table.source_column else "text")
+            keys = self.train.values(table.key_column)
             known = np.union1d(known, loose_hashes(map(redact, keys), keep_marks=self.run_format > 1))
         return TrainingHashes(known, are_complete=True, lack_marks=self.run_format == 1)
 
@@ -212,7 +212,7 @@ def read_split(
     say("".join(notes) + ".")
     if table.has_images:
         return _usable_images(table, rows, reading.skip_bad)
-    keys = table.values("source" if table.source_column else "text", rows)
+    keys = table.values(table.key_column, rows)
     return Split(table, rows, loose_hashes(keys, keep_marks=run_format > 1))
 
 
