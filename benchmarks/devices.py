@@ -25,7 +25,9 @@ SHAPE = {"steps": 300, "hidden_size": 192, "decoder_layers": 3, "batch_tokens": 
 def train(data, folder, device, task):
     """Seconds, with preparation and the closing evaluation, and the held-out NLL."""
     started = time.perf_counter()
-    result = hf_textvae.train(data, folder, device=device, task=task, **SHAPE)
+    result = hf_textvae.train(
+        data, folder, device=device, task=task, encoder=None if task == "lm" else "scratch", **SHAPE
+    )
     return time.perf_counter() - started, result.figures["nll"]
 
 

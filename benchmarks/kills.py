@@ -29,6 +29,7 @@ def main(folder):
             "-m",
             "hf_textvae_cli",
             "train",
+            "--encoder=scratch",
             folder / "texts.txt",
             "--out",
             folder / name,

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 from hf_textvae import TextVAE
 from hf_textvae.data.table import read_table
-from hf_textvae.inference.latent.outliers import OutlierScale
+from hf_textvae.inference.latent.outliers import Costs, OutlierScale
 from hf_textvae_options import ReadOptions
 
 
@@ -60,13 +60,15 @@ def main(model, training, fresh, *others):
             *(f"{flagged[rows].mean():.1%}" for rows in quartiles),
         )
     cost = bigram_model(read(training))
-    scale = OutlierScale.fit(
-        fresh, np.array([cost(text) for text in fresh])
-    )  # the baseline gets the same length correction
+
+    def costs(texts):
+        return Costs(np.array([cost(text) for text in texts]), np.zeros(len(texts)))
+
+    scale = OutlierScale.fit(fresh, costs(fresh))  # the baseline gets the same length correction
     for other in others:
         texts = matched(fresh, map(like_yelp, read(other)))
         is_other = np.arange(len(texts)) >= len(texts) // 2
-        baseline = scale.score(texts, np.array([cost(text) for text in texts]))
+        baseline = scale.score(texts, costs(texts))
         print(
             f"{other}, {is_other.sum()} pairs: AUROC {roc_auc_score(is_other, vae.score(texts)):.3f}, "
             f"bigrams {roc_auc_score(is_other, baseline):.3f}"

@@ -37,17 +37,18 @@ def make_inputs(folder):
 def runs(folder, inputs):
     bert, gpt2, llama, dino = (str(inputs / name) for name in ("bert", "gpt2", "llama", "dino"))
     train = partial(hf_textvae.train, steps=24, cache_dir=str(folder / "cache"))
-    vae, lm = partial(train, reviews(400)), partial(train, reviews(400), task="lm")
+    vae, lm = partial(train, reviews(400), encoder="scratch"), partial(train, reviews(400), task="lm")
     translator, captioner = (partial(train, data, task="caption") for data in (pairs(300), inputs / "scenes"))
     rows = np.random.default_rng(0).random((200, 4, 4))
     return {
         "vae": partial(vae, label_column="sentiment", dropout=0.1, word_dropout=0.1, input_noise=0.1, negatives=50),
         "vae-low-rate": partial(vae, rate=2, free_bits=0.05, calibrate=True, tokenizer="words"),
         "vae-recurrent": partial(vae, mixer="lstm+attention", encoder_mixer="gru", kl_schedule="cyclical"),
-        "vae-frozen": partial(vae, encoder=bert, decoder=gpt2, label_column="tense"),
+        "vae-frozen": partial(vae, encoder=bert, decoder=gpt2, meaning_size=0, label_column="tense"),
         "vae-tuned": partial(vae, encoder=bert, decoder=llama, encoder_tuning="whole", decoder_tuning="lora"),
         "vae-decoder": partial(vae, decoder=gpt2),
-        "vae-encoder": partial(vae, encoder=bert),
+        "vae-encoder": partial(vae, encoder=bert, meaning_size=0),
+        "vae-meaning": partial(vae, encoder=bert, label_column="tense"),
         "vae-continued": partial(train, reviews(400, seed=1), init=str(folder / "vae")),
         "lm": partial(lm, mixer="convolution", tokenizer="characters"),
         "lm-nce": partial(lm, negatives=40, negatives_loss="nce"),

@@ -34,7 +34,7 @@ def main(folder):
         write_corpus(data := folder / f"{count}.txt", count)
         print(
             f"{count:,} lines: train",
-            measure("train", data, "--out", folder / str(count), "--steps=1", "--vocab-size=2000"),
+            measure("train", data, "--out", folder / str(count), "--steps=1", "--encoder=scratch", "--vocab-size=2000"),
             flush=True,
         )
         print(

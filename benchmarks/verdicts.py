@@ -8,7 +8,7 @@ from hf_textvae.data import synthetic
 from hf_textvae.data.table import read_table
 from hf_textvae_options import ReadOptions
 
-SMALL = {"hidden_size": 64, "batch_tokens": 1000, "quiet": True}
+SMALL = {"encoder": "scratch", "hidden_size": 64, "batch_tokens": 1000, "quiet": True}
 CASES = {  # training texts, and options
     "healthy": (30_000, {"steps": 900}),
     "collapsed": (30_000, {"steps": 500, "kl_weight": 1.0}),

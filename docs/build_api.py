@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import fields
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,10 @@ from hf_textvae.api.base import TrainedModel
 from hf_textvae.baselines import WordVectors, build_ngram, fit_lsa, train_autoencoder, train_word2vec
 from hf_textvae.inference.decoding import Candidate
 from hf_textvae.inference.latent.augmenting import Neighbour
+from hf_textvae.inference.latent.clustering import Clusters
 from hf_textvae.inference.latent.editing import Edit
 from hf_textvae.inference.latent.outliers import Outlier
+from hf_textvae.inference.latent.searching import Match
 from hf_textvae.training.train import TrainingResult
 
 PAGE = Path(__file__).with_name("api.md")
@@ -25,7 +28,7 @@ FUNCTIONS = {
     "Baselines": [build_ngram, train_word2vec, fit_lsa, train_autoencoder],
 }
 CLASSES = [TrainedModel, LanguageModel, TextVAE, Captioner, Autoencoder, WordVectors]
-RESULTS = [TrainingResult, Candidate, Neighbour, Edit, Outlier]
+RESULTS = [TrainingResult, Candidate, Match, Clusters, Neighbour, Edit, Outlier]
 ERRORS = [InputError, PushError]
 
 INTRODUCTION = """\
@@ -42,8 +45,9 @@ code of 3) and `vectors` are small trained models, and `rows` is a pandas frame 
 
 
 def members(owner: type) -> dict[str, Any]:
-    """The public methods and properties that the class itself defines and documents."""
-    found = {name: getattr(owner, name) for name in vars(owner) if not name.startswith("_")}
+    """The public methods and properties that it documents, less those of its bases that have their own section."""
+    layers = [owner, *takewhile(lambda base: base not in (*CLASSES, object), owner.__mro__[1:])]
+    found = {name: getattr(owner, name) for layer in layers[::-1] for name in vars(layer) if not name.startswith("_")}
     return {
         name: member
         for name, member in found.items()

@@ -4,12 +4,14 @@ import tokenize
 import zipfile
 from argparse import Namespace
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
 import hf_textvae
 from hf_textvae import InputError, LanguageModel, TextVAE
 from hf_textvae.data.writing import output_format, write_rows
+from hf_textvae.inference.latent.attributes import Attribute
 
 
 def _write(args: Namespace, make: Callable[[], Iterable[str]]) -> None:
@@ -20,11 +22,23 @@ def _write(args: Namespace, make: Callable[[], Iterable[str]]) -> None:
 
 
 def sample(args: Namespace) -> None:
-    labelled = {"label": args.label, "attribute": args.attribute} if args.label or args.attribute else {}
-    model = TextVAE.from_pretrained(args.model, args.device) if labelled else hf_textvae.load(args.model, args.device)
+    options = {"seed": args.seed, "temperature": args.temperature}
+    if args.label or args.attribute or args.all_labels:
+        return _sample_by_label(args, options)
+    model = hf_textvae.load(args.model, args.device)
     if not isinstance(model, LanguageModel):
         raise InputError(f"{args.model} is a captioner, which writes from a source. Use `textvae caption`.")
-    _write(args, lambda: model.sample(args.n, seed=args.seed, temperature=args.temperature, **labelled))
+    _write(args, lambda: model.sample(args.n, **options))
+
+
+def _sample_by_label(args: Namespace, options: dict[str, Any]) -> None:
+    def rows() -> Iterable[dict[str, str]]:
+        vae = TextVAE.from_pretrained(args.model, args.device)
+        labels = args.label or Attribute.of(vae.model, args.attribute).values
+        yield from vae.sample(args.n, label=labels, attribute=args.attribute, **options).to_dict("records")
+
+    plain = ["text"] if len(args.label or ()) == 1 else ["label", "text"]
+    write_rows(rows(), ["text", "label"], plain, output_format(args.out, args.format), args.out, args.overwrite)
 
 
 def interpolate(args: Namespace) -> None:

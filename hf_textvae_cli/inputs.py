@@ -13,7 +13,7 @@ from typing import Any
 from hf_textvae import InputError
 from hf_textvae.data.readers.formats import READERS, format_of
 from hf_textvae.data.readers.image_folder import images_in, inspect_images, is_image_name, refuse_bad_images
-from hf_textvae.data.table import read_table
+from hf_textvae.data.table import Table, read_table
 from hf_textvae.progress import say
 from hf_textvae_options import ReadOptions
 
@@ -39,6 +39,16 @@ class Inputs:
     count: int
     columns: list[str]
     items: Iterator[Item]
+
+
+def free_names(columns: list[str], taken: list[str]) -> dict[str, str]:
+    """For each of our columns, a name that none of the user's has."""
+    names = {}
+    for name in columns:
+        names[name] = name
+        while names[name] in taken:
+            names[name] = f"textvae_{names[name]}"
+    return names
 
 
 def text_inputs(
@@ -97,17 +107,35 @@ def _ends_like_a_data_file(argument: str) -> bool:
     return bool(suffix and sorted(suffix[1]) in map(sorted, [*READERS, *OTHER_SUFFIXES.split()]))
 
 
-def _table_inputs(
-    data: Any, options: ReadOptions, usual_columns: dict[str, str], as_sources: bool, by_position: bool = False
-) -> Inputs:
+def data_table(argument: str, options: ReadOptions, usual_columns: dict[str, str], split: str = "test") -> Table:
+    """Of a DATA argument, for a command that needs all its texts at once."""
+    data = _standard_input(options.encoding) if argument == "-" else argument.removeprefix(HUB_PREFIX)
+    return _whole_table(data, options, usual_columns, False, False, split)
+
+
+def _whole_table(
+    data: Any,
+    options: ReadOptions,
+    usual_columns: dict[str, str],
+    as_sources: bool,
+    by_position: bool,
+    split: str = "test",
+) -> Table:
     usual = {name: column for name, column in usual_columns.items() if name != "label_column"}
-    table = read_table(data, options, "test", sources_only=as_sources, keep_rows=True, usual_columns=usual)
+    table = read_table(data, options, split, sources_only=as_sources, keep_rows=True, usual_columns=usual)
     if table.has_images:
         raise InputError(f"This model reads text, not images, and {table.name} holds images.")
     if not options.skip_bad:
         table.require_every_row(by_position)
     if table.skipped:
         say(f"Skipped in {table.name}: {table.skipped_note()}.")
+    return table
+
+
+def _table_inputs(
+    data: Any, options: ReadOptions, usual_columns: dict[str, str], as_sources: bool, by_position: bool = False
+) -> Inputs:
+    table = _whole_table(data, options, usual_columns, as_sources, by_position)
     rows = zip(table.values("text"), table.row_fields(), table.values("line"), strict=True)
     items = (Item(text, fields, f"{table.name}, line {line}: the text") for text, fields, line in rows)
     return Inputs(len(table), table.columns, items)

@@ -34,6 +34,7 @@ def build_parser() -> Parser:
     _add_judging(commands)
     _add_generating(commands)
     _add_row_commands(commands)
+    _add_corpus_commands(commands)
     _add_baselines(commands)
     _add_word_commands(commands)
     return parser
@@ -181,7 +182,9 @@ def _add_generating(commands: Any) -> None:
     sample = _command(commands, "sample", "generating", "write new texts")
     sample.add_argument("-n", "--n", type=int, default=10, help="how many (default: 10)")
     sample.add_argument("--temperature", type=float, metavar="T", help="0 takes the likeliest words (default: 0.7)")
-    sample.add_argument("--label", metavar="VALUE", help="only texts with this value of an attribute")
+    labels = sample.add_mutually_exclusive_group()
+    labels.add_argument("--label", action="append", metavar="VALUE", help="of an attribute; repeat it for several")
+    labels.add_argument("--all-labels", action="store_true", help="write N texts for each value of an attribute")
     sample.add_argument("--attribute", metavar="NAME", help="if the model has several")
     sample.add_argument("--seed", type=int, metavar="N")
 
@@ -215,14 +218,15 @@ def _add_row_commands(commands: Any) -> None:
         _add_reading(parser, f"{column}_column", "skip_bad")
         return parser
 
-    row_command("embed", "turn texts into latents")
+    embed = row_command("embed", "turn texts into latents")
+    embed.add_argument("--part", choices=("meaning", "wording"), help="only that one; meanings are for cosines")
     decode = _command(commands, "decode", "generating", "turn latents into texts")
     decode.add_argument("latents", type=Path, metavar="LATENTS.npy", help="as `embed` writes them")
     _add_output(decode)
     for parser in (decode, row_command("reconstruct", "pass texts through the latent and back")):
         parser.add_argument("--num-beams", type=int, default=1, metavar="N")
 
-    augment = row_command("augment", "write texts near each input")
+    augment = row_command("augment", "write paraphrases of each input")
     augment.add_argument("-n", "--n", type=int, default=5, help="for each input (default: 5)")
     augment.add_argument("--strength", type=float, default=0.5, help="how far to stray (default: 0.5)")
     edit = row_command("edit", "change an attribute of each text")
@@ -247,6 +251,28 @@ def _add_row_commands(commands: Any) -> None:
     way.add_argument("--temperature", type=float, default=0.0, metavar="T", help="above 0, sample instead of searching")
     for parser in (augment, caption):
         parser.add_argument("--seed", type=int, metavar="N")
+
+
+def _add_corpus_commands(commands: Any) -> None:
+    similar = _command(commands, "similar", "corpus", "find the texts that are nearest in meaning to each query")
+    cluster = _command(commands, "cluster", "corpus", "group texts by meaning, and name the groups")
+    for parser in (similar, cluster):
+        parser.add_argument("data", metavar="DATA", help=f"{DATA}; of splits, the training split is read")
+        _add_output(parser)
+        _add_reading(parser, "text_column", "skip_bad")
+    similar.add_argument("queries", nargs="+", metavar="QUERY")
+    similar.add_argument("-n", "--n", type=int, default=10, help="for each query (default: 10)")
+    cluster.add_argument("-n", "--n", type=int, help="how many clusters (default: chosen from the data)")
+
+    grow = _command(commands, "grow", "corpus", "write more labelled texts from a few, and say whether they help")
+    grow.add_argument("labelled", metavar="LABELLED", help="data with texts and labels")
+    grow.add_argument("--unlabelled", metavar="DATA", help="more texts of that kind; by default the model's samples")
+    grow.add_argument("--per-label", type=int, default=50, metavar="N", help="the most to write (default: 50)")
+    grow.add_argument("--seed", type=int, default=0, metavar="N")
+    grow.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .csv, .tsv or .jsonl file")
+    grow.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+    grow.set_defaults(format=None)
+    _add_reading(grow, "text_column", "label_column", "skip_bad")
 
 
 def _add_baselines(commands: Any) -> None:

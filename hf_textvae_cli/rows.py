@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ from hf_textvae.modeling.summary import TrainingSummary
 from hf_textvae.progress import Progress, quietly, say
 from hf_textvae_options import ReadOptions
 
-from .inputs import Inputs, Item, image_inputs, text_inputs
+from .inputs import Inputs, Item, free_names, image_inputs, text_inputs
 
 if TYPE_CHECKING:
     from hf_textvae.baselines import WordVectors
@@ -60,11 +61,7 @@ def _answer(
     """`plain` are the columns printed without --out; `input` among them stands for the input itself."""
     kind = output_format(args.out, args.format)
     inputs = _inputs(args, model, by_position=kind == "txt" and "input" not in plain)
-    names, taken = {}, set(inputs.columns)
-    for name in columns:
-        names[name] = name
-        while names[name] in taken:  # never over a column of the user's
-            names[name] = f"textvae_{names[name]}"
+    names = free_names(columns, inputs.columns)
 
     def rows() -> Iterator[dict[str, Any]]:
         for items, results in _in_chunks(args, inputs, work, size):
@@ -87,14 +84,18 @@ def embed(args: Namespace) -> None:
         from hf_textvae import baselines  # slow to import
 
         embedder = baselines.WordVectors.from_pretrained(args.model)
-        size = embedder.vectors.shape[1]
+        size, vectors_of = embedder.vectors.shape[1], embedder.embed
+        if args.part:
+            raise InputError("Word vectors have no parts. Leave out `part`.")
     else:
         embedder = TextVAE.from_pretrained(args.model, args.device)
-        size = embedder.model.config.latent_size
+        config, vectors_of = embedder.model.config, partial(embedder.embed, part=args.part)
+        sizes = {"meaning": config.meaning_size, "wording": config.latent_size - config.meaning_size}
+        size = sizes.get(args.part, config.latent_size)
     if kind == "npy":
         inputs = _inputs(args, embedder, by_position=True)
         write_array(
-            (latents for _, latents in _in_chunks(args, inputs, embedder.embed, 8192)),
+            (latents for _, latents in _in_chunks(args, inputs, vectors_of, 8192)),
             (inputs.count, size),
             args.out,
             args.overwrite,
@@ -103,7 +104,7 @@ def embed(args: Namespace) -> None:
     columns = ["latent"] if kind in ("txt", "jsonl") else [f"z{index}" for index in range(size)]
 
     def work(texts: list[str]) -> Results:
-        rows = embedder.embed(texts).astype(np.float64).round(6).tolist()
+        rows = vectors_of(texts).astype(np.float64).round(6).tolist()
         return [[dict(zip(columns, [row] if columns == ["latent"] else row, strict=True))] for row in rows]
 
     _answer(args, embedder, work, columns, columns, 8192)
@@ -120,11 +121,12 @@ def reconstruct(args: Namespace) -> None:
 
 def augment(args: Namespace) -> None:
     vae = TextVAE.from_pretrained(args.model, args.device)
-
     generator = generator_for(args.seed)  # one for all chunks
+    counts: list[int] = []
 
     def work(texts: list[str]) -> Results:
         found = vae.augment(texts, args.n, args.strength, generator)
+        counts.extend(map(len, found))
         return [
             [{"augmented": text, "distance": round(distance, 3)} for text, distance in neighbours]
             for neighbours in found
@@ -132,6 +134,11 @@ def augment(args: Namespace) -> None:
 
     is_shown = args.out is None and sys.stdout.isatty()  # a file of plain lines holds only texts, to train on
     _answer(args, vae, work, ["augmented", "distance"], ["distance", "augmented"] if is_shown else ["augmented"])
+    if vae.model.config.meaning_size and min(counts) < args.n:
+        say(
+            f"{sum(counts):,} paraphrases passed the checks, of {args.n * len(counts):,} asked for. "
+            f"{counts.count(0):,} of {len(counts):,} texts have none."
+        )
 
 
 def edit(args: Namespace) -> None:

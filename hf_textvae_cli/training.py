@@ -21,7 +21,13 @@ from hf_textvae.progress import printable, say
 from .printing import print_figures, print_saved
 
 DEMO_TEXTS = 30_000
-DEMO_RECIPE: dict[str, Any] = {"minutes": 2, "rate": 12, "latent_size": 24, "label_column": "sentiment"}
+DEMO_RECIPE: dict[str, Any] = {
+    "minutes": 2,
+    "encoder": "scratch",
+    "rate": 12,
+    "latent_size": 24,
+    "label_column": "sentiment",
+}
 MAX_LABELLED = 50_000
 
 

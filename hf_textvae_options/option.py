@@ -18,6 +18,7 @@ class Setup(NamedTuple):
     pretrained_encoder: bool
     pretrained_decoder: bool
     has_images: bool
+    has_meaning: bool = False  # from a frozen sentence encoder, which does not count as `pretrained_encoder`
 
     @property
     def has_native_text_encoder(self) -> bool:

@@ -22,6 +22,8 @@ POSITIVE, NOT_NEGATIVE, SHARE = between(0, 10**6, above=True), between(0, 10**6)
 NATIVE_DECODER = {"with a pretrained decoder": lambda run: run.pretrained_decoder}
 ANY_NATIVE_STACK = {"with a pretrained decoder": lambda run: run.pretrained_decoder and not run.has_native_text_encoder}
 ANY_OWN_WEIGHTS = {"with a pretrained decoder": lambda run: run.pretrained_decoder and "encoder" not in run.features}
+WITHOUT_MEANING = {"unless the latent has a meaning": lambda run: not run.has_meaning}
+WITH_MEANING = {"when the latent has a meaning": lambda run: run.has_meaning}
 WITHOUT_RATE = {"with a rate": lambda run: run.hparams.kl_schedule == "rate"}
 
 files = partial(option, group="reading files")
@@ -60,7 +62,9 @@ class TrainingArguments:
     epochs: float | None = budget(None, "instead of minutes; repeats exactly", check=POSITIVE)
     steps: int | None = budget(None, "instead of minutes; repeats exactly", check=between(1, 10**12))
     seed: int = running(0, "of the weights, the order of the data and all noise", check=between(0, 2**32 - 1))
-    encoder: str | None = parts(None, "a Hub id, a folder or scratch; for images, DINOv2 by default", needs="encoder")
+    encoder: str | None = parts(
+        None, "a Hub id, a folder or scratch; by default MiniLM for a VAE, and DINOv2 for images", needs="encoder"
+    )
     decoder: str | None = parts(None, "a causal language model, such as distilbert/distilgpt2")
     init: str | None = running(None, "continue this trained model on the data")
     cache_dir: str | None = parts(None, "for a frozen encoder's features; ~/.cache/hf_textvae by default")
@@ -99,7 +103,7 @@ class OptimizerConfig:
         "for the map from a pretrained encoder to the latent",
         check=NOT_NEGATIVE,
         needs="latent",
-        unused={"without a pretrained `encoder`": lambda run: not run.pretrained_encoder},
+        unused={"without a pretrained `encoder`": lambda run: not run.pretrained_encoder} | WITH_MEANING,
     )
     tuning_learning_rate: float = parts(
         1e-4,
@@ -112,7 +116,7 @@ class OptimizerConfig:
     keep: str = running("best", "which check's weights", choices=("best", "last"))
     rate: float = latent(
         AUTO,
-        "nats of information in each text's latent; more reconstructs better",
+        "nats of information in each text's wording; more reconstructs better",
         check=POSITIVE,
         unused={"with a KL schedule": lambda run: run.hparams.kl_schedule != "rate"},
     )
@@ -215,6 +219,34 @@ class Hyperparameters(OptimizerConfig):
     latent_size: int = shape(
         AUTO, "numbers in a latent", check=between(1, 2048), needs="latent", config=("latent_size",)
     )
+    meaning_size: int = shape(
+        AUTO,
+        "of those, how many come from the frozen sentence encoder; 0 makes one vector of all that it reads",
+        check=between(0, 2047),
+        needs="latent",
+        unused={"without a pretrained `encoder`": lambda run: not (run.pretrained_encoder or run.has_meaning)},
+        config=("meaning_size",),
+    )
+    meaning_noise: float = latent(
+        0.7,
+        "its standard deviation",
+        check=between(0, 10, above=True),
+        unused=WITHOUT_MEANING,
+        config=("meaning_noise",),
+    )
+    no_wording_share: float = latent(
+        0.4,
+        "of texts decoded from their meaning alone",
+        check=SHARE,
+        unused=WITHOUT_MEANING,
+        config=("no_wording_share",),
+    )
+    max_texts: int = latent(
+        AUTO,
+        "to train on; by default as many as the sentence encoder reads in a third of the budget",
+        check=between(20, 10**12),
+        unused=WITHOUT_MEANING,
+    )
     prior_components: int = shape(
         AUTO, "of the fitted prior", check=between(1, 1024), needs="latent", config=("prior_components",)
     )
@@ -244,7 +276,7 @@ class Hyperparameters(OptimizerConfig):
         "of a pretrained encoder",
         choices=TUNING,
         needs="encoder",
-        unused={"without a pretrained `encoder`": lambda run: not run.pretrained_encoder},
+        unused={"without a pretrained `encoder`": lambda run: not (run.pretrained_encoder or run.has_meaning)},
     )
     decoder_tuning: str = parts(
         "frozen",

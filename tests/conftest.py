@@ -8,6 +8,7 @@ from huggingface_hub import constants, hf_api
 from hypothesis import settings
 
 import hf_textvae
+from hf_textvae.training import sentence_encoders
 from hf_textvae_cli.main import main
 from tests.fake_hub import TOKEN, FakeHub
 from tests.helpers import draw_scenes, pairs, reviews, texts
@@ -28,6 +29,35 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def plain_by_default():
+    """So that no test downloads a sentence encoder unasked. Yields the real choice."""
+    real = sentence_encoders.default_for
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sentence_encoders, "default_for", lambda texts: "scratch")
+        yield real
+
+
+@pytest.fixture
+def real_default(plain_by_default, monkeypatch):
+    monkeypatch.setattr(sentence_encoders, "default_for", plain_by_default)
+
+
+@pytest.fixture(scope="session")
+def meaning_folder(tmp_path_factory):
+    """Its sentence encoder is random, and so knows only which words a text has."""
+    encoder = save_family("bert", tmp_path_factory.mktemp("words"), hidden_size=96, initializer_range=0.02)
+    options = {"hidden_size": 64, "batch_tokens": 640, "meaning_size": 48, "latent_size": 60, "rate": 8}
+    folder, cache = tmp_path_factory.mktemp("meaning"), tmp_path_factory.mktemp("features")
+    options |= {"encoder": encoder, "label_column": "sentiment", "cache_dir": cache}
+    return hf_textvae.train(reviews(8000), folder, steps=700, quiet=True, **options).out
+
+
+@pytest.fixture
+def meaning_vae(meaning_folder):
+    return hf_textvae.TextVAE.from_pretrained(meaning_folder)
 
 
 @pytest.fixture(scope="session")

@@ -48,7 +48,7 @@ def save_family(family, folder, **options):
     torch.manual_seed(0)
     tokenizer = _decoder_tokenizer() if family in DECODERS else _encoder_tokenizer()
     ids = {name: getattr(tokenizer, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")}
-    config = tiny_config(family, len(tokenizer), initializer_range=0.2, **ids | options)
+    config = tiny_config(family, len(tokenizer), **{"initializer_range": 0.2} | ids | options)
     (AutoModelForCausalLM if family in DECODERS else AutoModel).from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)

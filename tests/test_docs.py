@@ -27,10 +27,10 @@ STAND_INS = {"sentence-transformers/all-MiniLM-L6-v2": "bert", "distilbert/disti
 
 
 @pytest.fixture
-def workplace(tmp_path, monkeypatch, hub, tiny, vae_folder, captioner_folder, translator_folder):
+def workplace(tmp_path, monkeypatch, hub, tiny, real_default, meaning_folder, captioner_folder, translator_folder):
     """The files and models that the pages speak of."""
     monkeypatch.chdir(tmp_path)
-    for name, folder in (("reviews", vae_folder), ("photos", captioner_folder), ("de-en", translator_folder)):
+    for name, folder in (("reviews", meaning_folder), ("photos", captioner_folder), ("de-en", translator_folder)):
         shutil.copytree(folder, tmp_path / "runs" / name)
     for name, family in STAND_INS.items():  # a folder of that name is found before the Hub is asked
         shutil.copytree(tiny(family), name)

@@ -12,6 +12,7 @@ word_dropout: 0.05
 weight_decay: 0.15
 spelling_learning_rate: 0.015
 latent_size: 32
+encoder: scratch
 rate: 6.6
 no_code_share: 0
 mean_code_share: 0

@@ -16,6 +16,7 @@ word_dropout: 0.08
 weight_decay: 0.12
 calibrate: true
 latent_size: 32
+encoder: scratch
 rate: 6.8
 free_bits: 0.05
 no_code_share: 0

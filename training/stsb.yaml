@@ -2,6 +2,7 @@
 steps: 700
 seed: 0
 encoder: sentence-transformers/all-MiniLM-L6-v2
+meaning_size: 0
 latent_size: 128
 rate: 40
 hidden_size: 96

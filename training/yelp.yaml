@@ -6,6 +6,7 @@ heads: 5
 encoder_layers: 1
 decoder_layers: 3
 batch_tokens: 2400
+encoder: scratch
 rate: 56
 latent_size: 64
 mean_code_share: 0.3

@@ -22,6 +22,7 @@ class Runs:
     def trained(self, name, **options):
         if not (self.place(name) / "config.json").exists():
             options["spelling_learning_rate"] = 0  # only some of the models compared would get it by default
+            options |= {} if "task" in options else {"encoder": "scratch"}
             hf_textvae.train(self.data, self.place(name), minutes=self.minutes, overwrite=True, quiet=True, **options)
         return hf_textvae.load(self.place(name))
 

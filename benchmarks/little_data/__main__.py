@@ -53,7 +53,10 @@ def speed(folder, runs, python):
 def quality(folder, runs, python):
     train, test = read_split(folder, "train")[:TEXTS], read_split(folder, "test")
     (data := runs / "train.txt").write_text("\n".join(train))
-    ours = {"pretrained": ["--encoder", ENCODER, "--decoder", DECODER], "scratch": []}
+    ours = {
+        "pretrained": ["--encoder", ENCODER, "--decoder", DECODER, "--meaning-size=0"],
+        "scratch": ["--encoder=scratch"],
+    }
     for name, flags in ours.items():
         if not (runs / name / "config.json").exists():
             command = ["train", data, "--out", runs / name, f"--minutes={MINUTES}", *flags]

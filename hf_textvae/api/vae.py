@@ -1,111 +1,43 @@
 """A trained text VAE."""
 
-import os
 import warnings
-from typing import Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
-from hf_textvae_options import ReadOptions
-
-from ..data.dataset import Examples
-from ..data.labels import as_label, class_names
-from ..data.table import read_table
+from ..data.holdout import loose_hashes
+from ..data.labels import as_label
+from ..evaluation.gain import cross_validated_gains
 from ..evaluation.latent import VAEEvaluator
-from ..evaluation.verdict import COLLAPSED_GAIN
 from ..inference.decoding import (
     MAX_SAMPLES,
     check_count,
-    decode_latents,
     generation_kwargs,
     generator_for,
-    room_to_rewrite,
 )
-from ..inference.inputs import as_list, as_texts, vae_examples
-from ..inference.latent import augmenting, editing
+from ..inference.inputs import as_labels
+from ..inference.latent import augmenting, editing, growing
 from ..inference.latent.attributes import Attribute, check_labels
-from ..inference.latent.geometry import path_between
-from ..inference.latent.outliers import (
-    MIN_CALIBRATION_TEXTS,
-    Outlier,
-    OutlierScale,
-    costs,
-    fit_outlier_scale,
-    surprising_words,
-)
+from ..inference.latent.labelled_sampling import sample_with_values
+from ..inference.latent.meanings import unit_vectors
+from ..inference.latent.paraphrasing import STRENGTH, Paraphraser
 from ..inference.scoring import posteriors
-from ..modeling.errors import InputError
-from ..modeling.summary import TrainingSummary
+from ..modeling.errors import BadItem, InputError
 from ..modeling.vae import TextVAEModel
-from .base import LanguageModel
+from .meanings import MeaningMethods
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-class TextVAE(LanguageModel):
+class TextVAE(MeaningMethods):
     """A trained text VAE. Results keep the order of their inputs."""
 
-    model: TextVAEModel
     task = "vae"
     model_class = TextVAEModel
     evaluator = VAEEvaluator
-
-    def embed(self, texts: Any) -> np.ndarray:
-        """The posterior mean of each text, [texts, latent].
-
-        Args:
-            texts: A string, a sequence of strings, or a `Path` to a data file.
-
-        Example:
-            >>> len(vae.embed(["the soup was good .", "the room is bad ."]))
-            2
-        """
-        return posteriors(self.model, self._prepare(texts)[1]).mean.numpy()
-
-    def decode(
-        self,
-        latents: Any,
-        *,
-        num_beams: int = 1,
-        temperature: float = 0.0,
-        seed: int | None = None,
-        max_new_tokens: int | None = None,
-    ) -> list[str]:
-        """One text for each latent.
-
-        Args:
-            latents: One from `embed`, or an array of them.
-            num_beams: 1 is greedy search.
-            temperature: Above 0, sample.
-            seed: For sampling.
-            max_new_tokens: By default, a few more than in the longest training text.
-
-        Example:
-            >>> vae.decode(vae.embed("the soup was very good ."))
-            ['the soup was very good .']
-        """
-        options = generation_kwargs(
-            num_beams, temperature, max_new_tokens=max_new_tokens, generator=generator_for(seed)
-        )
-        return decode_latents(self.model, self.processor, self.model.bottleneck.checked(latents), options)
-
-    def reconstruct(self, texts: Any, *, num_beams: int = 1) -> list[str]:
-        """Each text, decoded from its own embedding.
-
-        Args:
-            texts: As for `embed`.
-            num_beams: 1 is greedy search.
-
-        Example:
-            >>> vae.reconstruct("the soup was very good .")
-            ['the soup was very good .']
-        """
-        examples = self._prepare(texts)[1]
-        order = np.argsort(examples.texts.lengths, kind="stable")  # like lengths finish together
-        latents = posteriors(self.model, examples).mean[order]
-        written = self.decode(
-            latents, num_beams=num_beams, max_new_tokens=room_to_rewrite(self.model, examples.texts.lengths)
-        )
-        return [written[place] for place in np.argsort(order)]
 
     def sample(
         self,
@@ -115,81 +47,46 @@ class TextVAE(LanguageModel):
         temperature: float | None = None,
         label: Any = None,
         attribute: str | None = None,
-    ) -> list[str]:
-        """New texts from the fitted prior.
+    ) -> Any:
+        """New texts from the fitted prior: a list, or for several labels a pandas frame with `text` and `label`.
 
         Args:
-            n, seed, temperature: As for a `LanguageModel`.
-            label: Keep only texts with this value of the attribute.
-            attribute: Its name, if the model has several.
+            n, seed, temperature: As for a `LanguageModel`. With labels, `n` is the most for each.
+            label: A value of the attribute that the texts must have, or a list of values.
+            attribute: Its name, if the model has several. Without a `label`, all its values are taken.
 
         Example:
             >>> len(vae.sample(3, label="positive", seed=0))
             3
+            >>> vae.sample(3, attribute="sentiment", seed=0).label.value_counts().to_dict()
+            {'negative': 3, 'positive': 3}
         """
         if label is None and attribute is None:
             return super().sample(n, seed=seed, temperature=temperature)
-        check_count("n", n, minimum=0, maximum=MAX_SAMPLES)
-        options: dict[str, Any] = {"num_beams": 1} if temperature is None else generation_kwargs(1, temperature)
         known = Attribute.of(self.model, attribute)
-        options["generator"] = generator_for(seed)
-        return editing.sample_with_value(self.model, self.processor, known, as_label(label), n, options)
-
-    def interpolate(self, a: str, b: str, steps: int = 7, *, spherical: bool = True, num_beams: int = 1) -> list[str]:
-        """Decode evenly spaced points between two texts' latents.
-
-        Args:
-            a, b: The first and the last text.
-            steps: How many texts to return, both ends included.
-            spherical: Follow an arc, and not the straight line.
-            num_beams: 1 is greedy search.
-
-        Example:
-            >>> len(vae.interpolate("the soup was good .", "the room is bad .", steps=5))
-            5
-        """
-        check_count("steps", steps, minimum=2)
-        start, end = torch.from_numpy(self.embed([a, b]))
-        return self.decode(path_between(start, end, steps, spherical), num_beams=num_beams)
-
-    def analogy(self, a: str, b: str, c: str, *, num_beams: int = 1) -> str:
-        """What is to `c` as `b` is to `a`.
-
-        Args:
-            a, b, c: Texts.
-            num_beams: 1 is greedy search.
-
-        Example:
-            >>> vae.analogy("the soup was very good .", "the soup is very good .", "the room was rather bad .")
-            'the room is rather bad .'
-        """
-        first, second, third = self.embed([a, b, c])
-        return self.decode(third + second - first, num_beams=num_beams)[0]
-
-    def walk(self, text: str, dimension: int, *, steps: int = 7, span: float = 3.0) -> list[str]:
-        """A text as one dimension of its latent varies.
-
-        Args:
-            text: To start from.
-            dimension: Counted from 0.
-            steps: How many texts to return.
-            span: The dimension goes from minus this to plus this.
-
-        Example:
-            >>> len(vae.walk("the soup was good .", dimension=0, steps=3))
-            3
-        """
-        check_count("steps", steps, minimum=2)
-        if dimension not in range(size := self.model.config.latent_size):
-            raise InputError(f"`dimension` is {dimension}; this model has dimensions 0 to {size - 1}.")
-        latents = self.embed([text]).repeat(steps, 0)
-        latents[:, dimension] = np.linspace(-span, span, steps)
-        return self.decode(latents)
+        is_one = label is not None and np.ndim(label) == 0 and not isinstance(label, set)
+        asked = known.values if label is None else [label] if is_one else label
+        values = list(dict.fromkeys(known.index(as_label(value)) for value in asked))
+        check_count("n", n, minimum=0, maximum=MAX_SAMPLES // max(len(values), 1))
+        options: dict[str, Any] = {"num_beams": 1} if temperature is None else generation_kwargs(1, temperature)
+        found = sample_with_values(
+            self.model, self.processor, known, values, n, options | {"generator": generator_for(seed)}
+        )
+        if short := [known.values[value] for value, texts in zip(values, found, strict=True) if len(texts) < n]:
+            warnings.warn(
+                f"The model found fewer than {n} texts for {len(short)} of {len(values)} labels, such as {short[0]!r}. "
+                "Fit the attribute on more texts, or train for longer.",
+                stacklevel=2,
+            )
+        rows = [(text, known.values[value]) for value, texts in zip(values, found, strict=True) for text in texts]
+        return found[0] if is_one else _labelled_frame(rows)
 
     def augment(
-        self, texts: Any, n: int = 5, strength: float = 0.5, seed: int | torch.Generator | None = None
+        self, texts: Any, n: int = 5, strength: float = STRENGTH, seed: int | torch.Generator | None = None
     ) -> list[list[augmenting.Neighbour]]:
-        """For each text, different texts near it, each with its distance. Their meaning can drift.
+        """For each text, up to `n` paraphrases, each with its distance. Names, numbers and negations are kept.
+
+        A plain VAE gives texts that are merely near, and their meaning can drift.
 
         Args:
             texts: As for `embed`.
@@ -205,12 +102,53 @@ class TextVAE(LanguageModel):
             raise InputError(
                 f"`strength` is {strength}; give a number above 0 and up to 10. At 1 the noise is as wide as the prior."
             )
-        found = augmenting.augment(self.model, self.processor, *self._prepare(texts), n, strength, generator_for(seed))
+        generator, (strings, examples) = generator_for(seed), self._prepare(texts)
+        if self.model.config.meaning_size:
+            return Paraphraser(self.model, self.processor)(strings, examples, [n] * len(strings), strength, generator)
+        found = augmenting.augment(self.model, self.processor, strings, examples, n, strength, generator)
         if any(len(neighbours) < n for neighbours in found):
             warnings.warn(
                 f"Some texts have fewer than {n} different neighbours. A higher `strength` finds more.", stacklevel=2
             )
         return found
+
+    def grow(
+        self, texts: Any, labels: Any, unlabelled: Any = None, per_label: int = 50, seed: int | None = 0
+    ) -> "pd.DataFrame":
+        """New texts for each label, to add to the given ones. None is a copy of a given text or of a training text.
+
+        The frame has `text` and `label`. Its `attrs["gain"]` has two classifiers' cross-validated accuracies.
+
+        Args:
+            texts: As for `embed`.
+            labels: One for each text, with two texts or more for each value.
+            unlabelled: Texts of the same kind. By default the model's own samples stand in for them.
+            per_label: The most to write.
+            seed: The same one gives the same texts.
+
+        Example:
+            >>> grown = vae.grow(rows.text[:20], rows.topic[:20], unlabelled=rows.text[20:], per_label=5)
+            >>> list(grown.columns)
+            ['text', 'label']
+        """
+        self._require_meaning("`grow`")
+        check_count("per_label", per_label)
+        generator, strings = generator_for(seed), self._strings(texts)
+        values = as_labels(labels, len(strings))
+        different = {(value, key) for value, key in zip(values, loose_hashes(strings), strict=True)}
+        check_labels("label", sorted(value for value, _ in different), "different texts", growing.MIN_TEXTS_A_LABEL)
+        try:
+            pool = None if unlabelled is None else self._strings(unlabelled)
+        except BadItem as error:
+            raise InputError(f"The unlabelled text at position {error.position} {error.problem}") from error
+        names, classes = np.unique(values, return_inverse=True)
+        grown = growing.grow(self.model, self.processor, strings, classes, pool, per_label, generator)
+        gains = cross_validated_gains(strings, classes, grown, unit_vectors(self.model, self.processor, grown.texts))
+        if not any(gain.is_clear for gain in gains.values()):
+            warnings.warn("In cross-validation the new texts bring no clear gain. Do not count on them.", stacklevel=2)
+        frame = _labelled_frame(list(zip(grown.texts, names[grown.classes].tolist(), strict=True)))
+        frame.attrs["gain"] = {name: asdict(gain) for name, gain in gains.items()}
+        return frame
 
     @property
     def attributes(self) -> dict[str, list[str]]:
@@ -230,16 +168,10 @@ class TextVAE(LanguageModel):
             >>> report = vae.fit_attribute("tense", rows.text, rows.tense)
         """
         self.model.drop_stale_results()
-        strings, examples = self._prepare(texts)
-        spellings = [as_label(label) for label in as_list(labels, "a label")]
-        values = list(map(class_names(spellings).__getitem__, spellings))
-        if len(values) != len(strings):
-            raise InputError(f"Got {len(values)} labels for {len(strings)} texts; give one for each.")
-        if "" in values:
-            raise InputError(
-                f"The label at position {values.index('')} is missing. Give it one, or leave its text out."
-            )
+        strings = self._strings(texts)
+        values = as_labels(labels, len(strings))
         check_labels(name, values)
+        examples = self._prepare(strings)[1]
         means = posteriors(self.model, examples).mean
         self.model.vouch_for_weights()
         return editing.fit_attribute(self.model, self.processor, name, strings, means, np.array(values))
@@ -284,79 +216,8 @@ class TextVAE(LanguageModel):
             confidence,
         )
 
-    def score(self, texts: Any) -> np.ndarray:
-        """How unusual each text is for its length. Ordinary texts score about 0, with a spread of about 1.
 
-        Args:
-            texts: As for `embed`.
+def _labelled_frame(rows: list[tuple[str, str]]) -> "pd.DataFrame":
+    import pandas as pd  # slow to import
 
-        Example:
-            >>> int(vae.score(["the soup was very good .", "zebra quantum zebra"]).argmax())
-            1
-        """
-        strings, examples = self._prepare(texts)
-        return OutlierScale.of(self.model).score(strings, costs(self.model, examples))
-
-    def outliers(self, texts: Any, false_alarm_rate: float = 0.01) -> list[Outlier]:
-        """The unusual texts, each with its `index`, `score`, `p_value` and `surprising_words`.
-
-        Args:
-            texts: As for `embed`.
-            false_alarm_rate: The share of ordinary texts that may be among them.
-
-        Example:
-            >>> [found.index for found in vae.outliers(["the soup was very good .", "zebra quantum zebra"])]
-            [1]
-        """
-        scale = OutlierScale.of(self.model)
-        threshold = scale.threshold(false_alarm_rate)
-        strings = self._strings(texts)
-        scores = self.score(strings)
-        rows = np.flatnonzero(scores > threshold)
-        words = surprising_words(self.model, self.processor, [strings[row] for row in rows])
-        return [
-            Outlier(int(row), strings[row], float(scores[row]), float(chance), own)
-            for row, chance, own in zip(rows, scale.p_values(scores[rows]), words, strict=True)
-        ]
-
-    def calibrate(self, texts: Any) -> None:
-        """Set what `score` and `outliers` count as ordinary.
-
-        Args:
-            texts: Ordinary ones, best a thousand. Any that the model was trained on are left out.
-
-        Example:
-            >>> vae.calibrate(Path("more-reviews.txt"))
-        """
-        given = self._strings(texts)
-        seen = self.training_hashes().contain(given)
-        strings, examples = self._prepare([text for text, is_seen in zip(given, seen, strict=True) if not is_seen])
-        if len(strings) < MIN_CALIBRATION_TEXTS:
-            raise InputError(
-                f"Calibration needs at least {MIN_CALIBRATION_TEXTS} texts that the model was not trained on; "
-                f"got {len(strings)}. A thousand is good."
-            )
-        self.model.vouch_for_weights()
-        fit_outlier_scale(self.model, examples, strings)
-
-    def _strings(self, texts: Any) -> list[str]:
-        if isinstance(texts, os.PathLike):
-            table = read_table(texts, ReadOptions(), "test")
-            table.require_every_row()
-            texts = table.values("text")
-        return as_texts(texts)
-
-    def _was_found_collapsed(self) -> bool:
-        held_out = TrainingSummary.of(self.model.config).held_out or {}
-        return bool(held_out.get("latent_gain", COLLAPSED_GAIN) < COLLAPSED_GAIN)
-
-    def _prepare(self, texts: Any) -> tuple[list[str], Examples]:
-        if self._was_found_collapsed():
-            self.model.drop_stale_results()
-        if self._was_found_collapsed():
-            warnings.warn(
-                "This model is collapsed: its output will not depend on the input. Train it again with `rate`.",
-                stacklevel=3,
-            )
-        strings = self._strings(texts)
-        return strings, vae_examples(self.model, self.processor, strings)
+    return pd.DataFrame(rows, columns=["text", "label"])

@@ -20,7 +20,7 @@ from ..data.words import split_words
 from ..inference.decoding import check_count
 from ..inference.inputs import as_texts
 from ..inference.loading import WORD_VECTORS, load_model
-from ..modeling.configuration import FORMAT_VERSION
+from ..modeling.configuration import CLASSICS_FORMAT, FORMAT_VERSION
 from ..modeling.errors import InputError
 from ..modeling.processing import Processor, tokenizer_of
 from ..modeling.text_model import TextModel
@@ -101,7 +101,7 @@ class WordVectors:
     def save(self, folder: Path) -> None:
         words = np.frombuffer("\n".join(self.words).encode(), np.uint8)
         tensors = {"words": words, "vectors": np.ascontiguousarray(self.vectors), "weights": self.weights}
-        save_file(tensors, folder / WORD_VECTORS, {"format_version": str(FORMAT_VERSION)})
+        save_file(tensors, folder / WORD_VECTORS, {"format_version": str(CLASSICS_FORMAT)})
 
     @cached_property
     def _places(self) -> dict[str, int]:

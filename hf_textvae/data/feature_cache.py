@@ -35,6 +35,7 @@ class FeatureCache:
     """Files named by their input, in a folder named by all else that the features depend on."""
 
     def __init__(self, root: str | Path | None, model: EncoderDecoderBase, processor: Processor) -> None:
+        assert model.frozen_encoder is not None
         key, pooling = hashlib.sha256(), model.config.model_type
         if model.config.reads_images:
             # A test card through the real preprocessing, so that a change to that code changes the key too.
@@ -42,15 +43,17 @@ class FeatureCache:
             deep = card[..., 0].astype(np.uint16) * 16
             pixels = processor.pixel_values([Image.fromarray(card), Image.fromarray(deep)]).numpy()
             key, pooling = hashlib.sha256(np.ascontiguousarray(pixels).tobytes()), model.config.grid_size
-        settings = model.config.encoder.to_dict()
+        if getattr(model.config, "meaning_size", 0):
+            key.update(model.sentence_tokenizer.content.cpu().numpy().tobytes())
+        settings = model.frozen_encoder.config.to_dict()
         passing = ("transformers_version", "_name_or_path", "architectures", "dtype")
         key.update(repr([pooling, sorted(item for item in settings.items() if item[0] not in passing)]).encode())
-        hash_weights(key, model.encoder.state_dict())
+        hash_weights(key, model.frozen_encoder.state_dict())
         self.folder = Path(root or default_cache_dir()).expanduser() / "features" / key.hexdigest()[:24]
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def file_for(self, source: str | np.ndarray) -> Path:
-        """For the path of an image, or the tokens of some texts."""
+        """For the path of an image, or the tokens or hashes of some texts."""
         name = hashlib.sha256(source.tobytes()).hexdigest() if isinstance(source, np.ndarray) else content_hash(source)
         return self.folder / f"{name}.npy"
 

@@ -20,14 +20,16 @@ from .likelihood import exact_likelihood, importance_weighted, is_lossless, per_
 ACTIVE_VARIANCE = 0.01  # Burda et al. 2016
 MAX_COMPARED = 2000  # the estimator of mutual information compares every pair
 MIN_PER_LABEL = 5
+LIKELIHOODS = ("nll", "elbo_nll", "nll_fitted_prior", "perplexity_per_word", "bits_per_byte")
 
 
 class VAEEvaluator(LanguageModelEvaluator):
     model: TextVAEModel
 
     def methods(self, bleu: str) -> list[str]:
+        bound = f"nll: importance-weighted upper bound, {self.config.samples} samples, prior N(0, I)"
         return [
-            f"nll: importance-weighted upper bound, {self.config.samples} samples, prior N(0, I)",
+            "nll: exact, with no code; kl: of the wording" if self.model.config.meaning_size else bound,
             f"reconstruction: greedy from the mean, {bleu}, cased",
         ]
 
@@ -37,21 +39,17 @@ class VAEEvaluator(LanguageModelEvaluator):
         model, tokenizer, config = self.model, self.tokenizer, self.config
         examples, texts = dataset.examples, dataset.texts
         posterior = posteriors(model, examples)
-        bounds = importance_weighted(model, examples, posterior, config.samples, config.seed)
+        learnt = model.bottleneck.learnt(posterior)
         information, ceiling = mutual_information(posterior, config.seed)
         lossless = is_lossless(tokenizer, examples, texts)
         no_code = exact_likelihood(model, examples, texts, lossless) if model.config.no_code_share else {}
         figures: dict[str, Any] = {
-            **with_error("nll", bounds.nll),
-            **with_error("elbo_nll", bounds.elbo_nll),
-            **with_error("nll_fitted_prior", bounds.nll_fitted_prior),
+            **self._likelihood(dataset, posterior, lossless),
             "nll_no_code": no_code.get("nll"),
             **{f"no_code_{name}": no_code.get(name) for name in ("perplexity_per_word", "bits_per_byte")},
-            **per_word_and_byte(bounds.nll, texts, lossless),
-            **with_error("reconstruction_loss", bounds.reconstruction),
-            **with_error("kl", posterior.kl().numpy()),
-            "kl_per_dimension": posterior.kl_per_dimension().mean(0).tolist(),
-            "active_units": active_units(posterior),
+            **with_error("kl", learnt.kl().numpy()),
+            "kl_per_dimension": learnt.kl_per_dimension().mean(0).tolist(),
+            "active_units": active_units(learnt),
             "mutual_information": information,
             "mutual_information_ceiling": ceiling,
             **with_error("latent_gain", latent_gain(model, examples, posterior, config.seed)),
@@ -69,6 +67,22 @@ class VAEEvaluator(LanguageModelEvaluator):
             "reconstruction_exact_match": float(np.mean([original == text for original, text in pairs])),
         }
         return self.with_samples(EvalOutput(figures, texts, dataset.labels, posterior.mean.numpy(), pairs))
+
+    def _likelihood(self, dataset: EvalDataset, posterior: Posterior, lossless: bool) -> dict[str, Any]:
+        """Null with a meaning: a bound must pay for all of it, and would be far above the decoder's own likelihood."""
+        model, examples, config = self.model, dataset.examples, self.config
+        if model.config.meaning_size:
+            losses = sequence_losses(model, examples, posterior.sample(torch.Generator().manual_seed(config.seed)))
+            unknown = {name + ending: None for name in LIKELIHOODS for ending in ("", "_stderr")}
+            return unknown | with_error("reconstruction_loss", losses)
+        bounds = importance_weighted(model, examples, posterior, config.samples, config.seed)
+        return {
+            **with_error("nll", bounds.nll),
+            **with_error("elbo_nll", bounds.elbo_nll),
+            **with_error("nll_fitted_prior", bounds.nll_fitted_prior),
+            **per_word_and_byte(bounds.nll, dataset.texts, lossless),
+            **with_error("reconstruction_loss", bounds.reconstruction),
+        }
 
 
 def active_units(posterior: Posterior) -> int:

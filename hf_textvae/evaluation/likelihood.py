@@ -12,6 +12,7 @@ from ..data.dataset import Examples
 from ..data.words import split_words
 from ..inference.scoring import sequence_losses
 from ..modeling.posterior import Posterior, standard_log_prob
+from ..modeling.prior import MixturePrior
 from ..modeling.text_model import TextModel
 from ..modeling.tokenization import BROKEN_CHARACTER
 from ..modeling.vae import TextVAEModel
@@ -33,6 +34,7 @@ def importance_weighted(
     model: TextVAEModel, examples: Examples, posterior: Posterior, samples: int, seed: int = 0
 ) -> Bounds:
     """One sample at a time, with running sums, so memory does not grow with `samples`."""
+    assert isinstance(model.prior, MixturePrior)
     generator = torch.Generator().manual_seed(seed)
     reconstruction = np.zeros(len(examples))
     standard, fitted = np.full((2, len(examples)), -np.inf)

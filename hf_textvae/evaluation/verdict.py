@@ -17,14 +17,15 @@ WIDE_GAP = 0.25
 OVERFITTED_RISE = 0.05  # of the held-out loss, above the run's best
 UNLIKE_RATIO = 1.5
 # Those that make the next run the same kind of model.
-KEPT_OPTIONS = "task encoder encoder_tuning decoder decoder_tuning mixer encoder_mixer window dilation".split()  # noqa: SIM905
+KEPT_OPTIONS = ["task", "encoder", "encoder_tuning", "meaning_size", "decoder", "decoder_tuning"]
+KEPT_OPTIONS += ["mixer", "encoder_mixer", "window", "dilation"]
 
 
 @dataclass(frozen=True)
 class Losses:
     """Nats per token on one set of texts."""
 
-    loss: float  # the negative ELBO, or the NLL of a model with no latent
+    loss: float  # with the KL of what the latent learns, if there is one
     best_nll: float  # the model's best account of the text: by either prior, or with no code
     fitted_nll: float | None = None
     reconstruction: float | None = None
@@ -35,8 +36,9 @@ class Losses:
             return None if figures.get(name) is None else figures[name] * figures["texts"] / figures["tokens"]
 
         accounts = [per_token(name) for name in ("nll", "nll_fitted_prior", "nll_no_code")]
-        best = min(nll for nll in accounts if nll is not None)
-        return cls(per_token("elbo_nll") or accounts[0], best, accounts[1], per_token("reconstruction_loss"))
+        reconstruction = per_token("reconstruction_loss")
+        loss = accounts[0] if reconstruction is None else reconstruction + per_token("kl")
+        return cls(loss, min((nll for nll in accounts if nll is not None), default=loss), accounts[1], reconstruction)
 
 
 def judge(figures: dict[str, Any], run: TrainingSummary, own_unigram: float) -> dict[str, Any]:
@@ -102,10 +104,20 @@ def _next_command(verdict: str, figures: dict[str, Any], run: TrainingSummary) -
         "collapsed": f"--rate {max(8, round(rate))}" if "kl" in figures else longer,
         "prior_mismatch": f"--rate {max(1, round(min(figures.get('kl', 0) / 2, rate)))}",
     }[verdict]
-    if verdict == "collapsed" and run.encoder == FROM_SCRATCH:  # which is said only of images
+    if verdict == "collapsed" and run.encoder == FROM_SCRATCH and "kl" not in figures:  # of images
         remedy = f"--encoder {ROLES['image encoder'][1]}"
-    options = run.settings | {"task": figures["task"], "encoder": run.encoder, "decoder": run.decoder}
-    usual = (None, 0, FROM_SCRATCH, ROLES["image encoder"][1])
+    options = run.settings | {
+        "task": figures["task"],
+        "encoder": run.encoder,
+        "decoder": run.decoder,
+        "meaning_size": None,
+    }
+    usual = [None, 0, ROLES["image encoder"][1]]
+    if "kl" not in figures:
+        usual.append(FROM_SCRATCH)
+    elif not run.settings.get("meaning_size"):  # which a VAE has unless it is told otherwise
+        is_native = run.encoder in (None, FROM_SCRATCH)
+        options |= {"encoder": FROM_SCRATCH} if is_native else {"meaning_size": "0"}
     flags = [
         f"{flag(name)} {shlex.quote(str(options[name]))}"
         for name in (KEPT_OPTIONS[:1] if verdict == "unknown" else KEPT_OPTIONS)

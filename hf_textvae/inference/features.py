@@ -1,7 +1,7 @@
 """Images and texts made ready for a decoder. A frozen encoder's features are computed once and kept on disk."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +10,18 @@ import torch
 from torch import Tensor
 
 from ..data.batching import length_groups
-from ..data.dataset import ArrayRows, StateRows, TokenRows, chunked
+from ..data.dataset import ArrayRows, StateRows, TokenRows, chunked, chunked_texts
 from ..data.feature_cache import FeatureCache, scratch_array
+from ..data.holdout import hashes
 from ..modeling.captioner import CaptionerModel
 from ..modeling.composite import EncoderDecoderBase
 from ..modeling.processing import CaptionerProcessor
+from ..modeling.vae import TextVAEModel
 from ..progress import Progress
 
 IMAGES_AT_ONCE = 8
 TOKENS_A_FILE = 2048
+SENTENCES_A_FILE = 2048
 FILES_BEFORE_ESTIMATE = 3
 
 
@@ -114,3 +117,29 @@ def prepare_texts(
             filled += len(features)
             progress.advance(texts.lengths[rows].sum())
     return ArrayRows("features", array, starts) if model.pools_text else StateRows(array, starts, sizes)
+
+
+def sentence_features(
+    model: TextVAEModel,
+    texts: Iterable[str],
+    count: int,
+    cache: FeatureCache | None = None,
+    on_estimate: Callable[[float], None] | None = None,
+) -> ArrayRows:
+    """The sentence encoder's vector of each of `count` texts. With a cache they are held in a temporary file."""
+    shape = (count, model.sentence_encoder.config.hidden_size)
+    array, paces = scratch_array(*shape) if cache else np.empty(shape, np.float32), []
+    with Progress("Reading texts", count) as progress:
+        for chunk in chunked_texts(texts, SENTENCES_A_FILE):
+            file = cache and cache.file_for(hashes(chunk))
+            if (vectors := cache.load(file) if cache and file else None) is None:
+                started = time.monotonic()
+                vectors = model.meaning.sentence_vectors(chunk).cpu().numpy()
+                paces.append((time.monotonic() - started) / len(chunk))
+                if cache and file:
+                    cache.store(file, vectors)
+                if on_estimate and len(paces) == FILES_BEFORE_ESTIMATE:
+                    on_estimate(min(paces) * (count - progress.done - len(chunk)))
+            array[int(progress.done) :][: len(chunk)] = vectors
+            progress.advance(len(chunk))
+    return ArrayRows("features", array, np.arange(count))

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from ..data.dataset import Examples, TokenRows
+from ..data.labels import NO_LABEL, as_label, class_names
 from ..data.readers.image_folder import is_image_name
 from ..data.readers.lines import UNDECODED
 from ..data.table import MAX_TEXT_CHARACTERS, tidy
@@ -15,6 +16,7 @@ from ..modeling.captioner import CaptionerModel
 from ..modeling.errors import BadItem, InputError
 from ..modeling.processing import Processor, source_tokenizer_of, tokenizer_of
 from ..modeling.text_model import TextModel
+from .features import sentence_features
 
 
 def as_list(items: Any, what: str) -> list[Any]:
@@ -81,9 +83,44 @@ def tokenized_sources(model: TextModel, processor: Processor, texts: list[str]) 
 
 
 def vae_examples(model: TextModel, processor: Processor, texts: list[str]) -> Examples:
+    return _with_meanings(model, check_lengths(model, processor, texts), texts)
+
+
+def check_lengths(model: TextModel, processor: Processor, texts: list[str]) -> Examples:
+    """The tokens of texts that must all fit the model."""
     limits = (model.max_length, model.max_source_length)
     examples = Examples.of(lambda: texts, processor, limits)
     for rows, limit in zip((examples.texts, examples.sources), limits, strict=True):
         if isinstance(rows, TokenRows):
             _checked(rows, limit, texts)
     return examples
+
+
+def written_examples(model: TextModel, processor: Processor, texts: list[str]) -> Examples:
+    """The model's own output, which may run past the length that it can take in."""
+    examples = Examples.of(lambda: texts, processor)
+    limits = (model.max_length, model.max_source_length)
+    for rows, limit in zip((examples.texts, examples.sources), limits, strict=True):
+        if isinstance(rows, TokenRows):
+            rows.lengths = rows.lengths.clip(max=limit)
+    return _with_meanings(model, examples, texts)
+
+
+def _with_meanings(model: TextModel, examples: Examples, texts: list[str]) -> Examples:
+    """Batch by batch the model would find them itself, but with more padding."""
+    if model.config.meaning_size:
+        examples.sources = sentence_features(model, texts, len(texts))
+    return examples
+
+
+def as_labels(labels: Any, count: int) -> list[str]:
+    """One for each of `count` texts, spelt as the reader spells them."""
+    spellings = [as_label(label) for label in as_list(labels, "a label")]
+    values = list(map(class_names(spellings).__getitem__, spellings))
+    if len(values) != count:
+        raise InputError(f"Got {len(values)} labels for {count} texts; give one for each.")
+    if NO_LABEL in values:
+        raise InputError(
+            f"The label at position {values.index(NO_LABEL)} is missing. Give it one, or leave its text out."
+        )
+    return values

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .base import NativeModel
-from .configuration import FORMAT_VERSION, VersionedConfig
+from .configuration import CLASSICS_FORMAT, VersionedConfig
 from .errors import refuse_arguments
 from .posterior import Posterior
 
@@ -22,7 +22,7 @@ class AutoencoderConfig(VersionedConfig):
 
     model_type = "textvae_autoencoder"
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = CLASSICS_FORMAT
     shape: list[int] | tuple[int, ...] = (28, 28)  # of one row
     hidden_sizes: list[int] | tuple[int, ...] = (512, 256)
     latent_size: int = 30

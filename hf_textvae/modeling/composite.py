@@ -17,7 +17,7 @@ from .decoder_backends import backend_for
 from .encoders import TextEncoder
 from .errors import InputError
 from .layers import all_given
-from .pretrained import HUB_OPTIONS, load_part
+from .pretrained import HUB_OPTIONS, load_part, position_count
 from .text_model import CausalLM, TextModel
 
 PartName: TypeAlias = str | os.PathLike[str] | PreTrainedConfig | dict[str, Any] | None
@@ -149,16 +149,18 @@ class EncoderDecoderBase(CompositeModel):
     def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
         loaded = super().from_pretrained(*args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
-        if model.config.encoder_is_frozen:  # loading makes every weight trainable
-            model.encoder.requires_grad_(False)
+        if model.frozen_encoder is not None:  # loading makes every weight trainable
+            model.frozen_encoder.requires_grad_(False)
         return loaded
 
     @property
+    def frozen_encoder(self) -> PreTrainedModel | None:
+        """The part whose features can be computed once and stored."""
+        return self.encoder if self.config.encoder_is_frozen else None
+
+    @property
     def max_source_length(self) -> int:
-        # RoBERTa counts its positions from the padding id.
-        unused = getattr(getattr(self.encoder, "embeddings", None), "padding_idx", -1) + 1
-        positions = getattr(self.config.encoder, "max_position_embeddings", self.backend.max_length) - unused
-        return int(min(positions, self.backend.max_source_length))
+        return int(min(position_count(self.encoder, self.backend.max_length), self.backend.max_source_length))
 
     def text_features(self, input_ids: Tensor | None, attention_mask: Tensor | None = None) -> Tensor:
         """What is taken from a text encoder, [rows, channels]. If that is frozen, they can be stored."""

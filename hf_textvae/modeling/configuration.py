@@ -10,7 +10,8 @@ from .errors import InputError
 # A model is saved in the oldest format that can hold it, which the most readers know.
 NATIVE_FORMAT = 1
 PRETRAINED_FORMAT = 2  # adds pretrained decoders and text encoders
-FORMAT_VERSION = 3  # adds mixers other than full attention, and the baselines
+CLASSICS_FORMAT = 3  # adds mixers other than full attention, and the baselines
+FORMAT_VERSION = 4  # adds a latent with a meaning
 DEFAULT_MAX_LENGTH = 512
 
 RECURRENCES = ("elman", "gru", "lstm")
@@ -83,7 +84,7 @@ class StackConfig(VersionedConfig):
         if "+" in self.mixer and self.num_hidden_layers < 2:
             raise InputError(f"The mixer {self.mixer} needs two layers or more, one for each of its parts.")
         if self.mixer != "attention":
-            self.format_version = FORMAT_VERSION
+            self.format_version = CLASSICS_FORMAT
         self.intermediate_size = self.intermediate_size or 3 * self.hidden_size
         super().__post_init__(**kwargs)
 
@@ -114,7 +115,7 @@ class DecoderConfig(StackConfig):
             raise InputError("`window` must be 0 or more, and `dilation` 1 or more.")
         self.window = self.window or DEFAULT_WINDOWS.get(self.mixer, 0)
         if self.window:
-            self.format_version = FORMAT_VERSION
+            self.format_version = CLASSICS_FORMAT
         super().__post_init__(**kwargs)
 
 
@@ -204,11 +205,15 @@ def _own_copy(part: PreTrainedConfig | dict[str, Any] | None, *native: type[Vers
 
 
 class TextVAEConfig(EncoderDecoderBaseConfig):
-    """A text VAE. The fields from `kl_weight` to `mean_code_share` act only in training mode."""
+    """A text VAE. The fields from `kl_weight` to `no_wording_share` act only in training mode."""
 
     model_type = "textvae"
 
     latent_size: int = 32
+    meaning_size: int = 0  # of those numbers, the first, which come from the sentence encoder; the rest are wording
+    meaning_noise: float = 0.7  # its standard deviation; the texts' own is 1
+    sentence_encoder: dict[str, Any] | None = None  # its config
+    tokenizer_bytes: dict[str, int] | None = None  # of those that are stored with the weights, for it to read texts by
     prior_components: int = 1
     prior_spread: float = 1.0  # of the draws that `generate` makes, as a share of each component's own
     kl_weight: float = 0.2  # at 1 a fresh decoder learns to ignore its code
@@ -216,6 +221,7 @@ class TextVAEConfig(EncoderDecoderBaseConfig):
     input_noise: float = 0.0  # share of tokens hidden from the encoder
     no_code_share: float = 0.15  # share of texts decoded without their code
     mean_code_share: float = 0.0  # share of texts decoded from their posterior mean instead of a draw
+    no_wording_share: float = 0.4  # share of texts decoded from their meaning alone
     attributes: dict[str, Any] | None = None  # named directions for editing
     outlier_calibration: dict[str, Any] | None = None
 
@@ -223,6 +229,15 @@ class TextVAEConfig(EncoderDecoderBaseConfig):
         super().__post_init__(**kwargs)
         if self.reads_images:
             raise InputError(f"A VAE's encoder must read text, and a {type(self.encoder).__name__} reads images.")
+        if self.meaning_size:
+            self.format_version = FORMAT_VERSION
+            if not (self.sentence_encoder and self.tokenizer_bytes) or self.encoder_has_tokenizer:
+                raise InputError("A latent with a meaning needs a sentence encoder. Make such a model with `train`.")
+            if self.meaning_size >= self.latent_size:
+                raise InputError(
+                    f"`latent_size` is {self.latent_size}, which leaves the wording no room beside a meaning of "
+                    f"{self.meaning_size}. Raise it, or lower `meaning_size`."
+                )
 
 
 class CaptionerConfig(EncoderDecoderBaseConfig):

@@ -1,12 +1,17 @@
-"""The two operations that take most of a decoding step, in the forms that are quickest on a CPU."""
+"""The operations that take most of the time in inference, in the forms that are quickest on a CPU."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 PACKED_FROM = 2**18  # weights; a smaller matrix is multiplied before oneDNN has chosen its kernel
+PACKED_FOR_ONE_USE_FROM = 128  # rows
 GROUPED_FROM = 2**16  # scores
 LANES = 64  # floats that torch's reductions take at once, with the widest vectors
 REUSED_BYTES = 30 * 2**20
@@ -20,6 +25,37 @@ def keep_freed_memory() -> None:
     torch.empty(REUSED_BYTES, dtype=torch.uint8, device="cpu")
 
 
+def _can_pack(weight: Tensor) -> bool:
+    return (
+        not torch.compiler.is_compiling()
+        and weight.is_cpu
+        and weight.dtype == torch.float32
+        and torch.backends.mkldnn.is_available()
+        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    )
+
+
+def _packed(weight: Tensor) -> Tensor:
+    """In oneDNN's own layout. This operator and the next are those that torch.compile emits."""
+    return torch.ops.mkldnn._reorder_linear_weight(weight, None)
+
+
+def _packed_linear(rows: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(rows, packed, bias, "none", [], "")
+
+
+class _PackedLinears(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is F.linear and len(args) == 3 and _can_pack(args[1]) and not torch.is_autocast_enabled("cpu"):
+            return _packed_linear(args[0], _packed(args[1]), args[2])
+        return func(*args, **kwargs or {})
+
+
+def packed_linears(rows: int) -> AbstractContextManager[Any]:
+    """Runs any model's linear layers through oneDNN, without gradients. On AMD's CPUs it is twice as fast as MKL."""
+    return _PackedLinears() if rows >= PACKED_FOR_ONE_USE_FROM else nullcontext()
+
+
 class Projection:
     """A linear layer that is applied many times to a few rows, in inference."""
 
@@ -27,22 +63,14 @@ class Projection:
         self.weight, self.bias = weight, bias
         self._transposed = weight.T
         self._packed: Tensor | None = None
-        self._packs = (
-            not torch.compiler.is_compiling()
-            and weight.numel() >= PACKED_FROM
-            and weight.is_cpu
-            and weight.dtype == torch.float32
-            and torch.backends.mkldnn.is_available()
-            and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        )
+        self._packs = weight.numel() >= PACKED_FROM and _can_pack(weight)
 
     def __call__(self, rows: Tensor) -> Tensor:
         if not self._packs or rows.shape[0] == 1:
             return rows.mm(self._transposed) if self.bias is None else self.bias.addmm(rows, self._transposed)
-        # BLAS would rearrange the weights anew in every step. These are the operators that torch.compile emits.
-        if self._packed is None:
-            self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, None)
-        return torch.ops.mkldnn._linear_pointwise(rows, self._packed, self.bias, "none", [], "")
+        if self._packed is None:  # BLAS would rearrange the weights anew in every step
+            self._packed = _packed(self.weight)
+        return _packed_linear(rows, self._packed, self.bias)
 
     def add_to(self, states: Tensor, rows: Tensor) -> None:
         if self._packs or self.bias is not None:

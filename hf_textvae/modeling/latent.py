@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from transformers import initialization as init
 
 from .errors import InputError
@@ -42,15 +43,39 @@ class Bottleneck(ABC):
     @abstractmethod
     def posterior(self, features: Tensor) -> Posterior: ...
 
+    def encode(
+        self, inputs: Tensor | None, attention_mask: Tensor | None, features: Tensor | None, **own: Tensor | None
+    ) -> Posterior:
+        """`features` are stored ones of a frozen encoder, and `own` its tokens and mask."""
+        if features is None:
+            read = own.values() if self.config.encoder_has_tokenizer else (inputs, attention_mask)
+            features = self.model.text_features(*read)
+        return self.posterior(features)
+
+    def learnt(self, posterior: Posterior) -> Posterior:
+        """The part that training shapes, and whose KL is the rate."""
+        return posterior
+
+    def for_training(self, posterior: Posterior, latents: Tensor) -> tuple[Tensor, Tensor]:
+        """Those draws as the decoder is to get them, and which of them still have their learnt part."""
+        return latents, torch.ones(len(latents), dtype=torch.bool, device=latents.device)
+
+    def unit(self, latents: Tensor) -> Tensor:
+        """Vectors whose cosines say how alike texts are."""
+        return F.normalize(latents, dim=1)
+
+    @abstractmethod
+    def fit_prior(self, posterior: Posterior, generator: torch.Generator) -> None: ...
+
     @abstractmethod
     def code(self, latents: Tensor) -> Tensor:
         """What the decoder is conditioned on, [batch, code_size]."""
 
     def kl_penalty(self, posterior: Posterior, has_code: Tensor, weight: float) -> Tensor:
         """The KL term of the loss, summed over texts: weighted and floored in training, exact otherwise."""
-        per_dimension = (posterior.kl_per_dimension() * has_code[:, None]).sum(0)
         if not self.model.training:
-            return per_dimension.sum()
+            return posterior.kl_per_dimension().sum(0).sum()
+        per_dimension = (self.learnt(posterior).kl_per_dimension() * has_code[:, None]).sum(0)
         return weight * per_dimension.clamp(min=self.config.free_bits * has_code.sum()).sum()
 
     def checked(self, latents: Any) -> Tensor:
@@ -99,6 +124,10 @@ class VectorBottleneck(Bottleneck):
 
     def code(self, latents: Tensor) -> Tensor:
         return self.model.to_code(latents.to(self.model.no_code))
+
+    def fit_prior(self, posterior: Posterior, generator: torch.Generator) -> None:
+        assert isinstance(self.model.prior, MixturePrior)
+        self.model.prior.fit(posterior, generator)
 
 
 class Standardiser(nn.Module):

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from transformers import Cache
 
 from .conditioning import UNCONDITIONED, Conditioning
-from .configuration import DEFAULT_MAX_LENGTH, FORMAT_VERSION, VersionedConfig
+from .configuration import CLASSICS_FORMAT, DEFAULT_MAX_LENGTH, VersionedConfig
 from .errors import refuse_arguments
 from .layers import Trace, one_of
 from .text_model import CausalLM
@@ -21,7 +21,7 @@ class NgramConfig(VersionedConfig):
     model_type = "textvae_ngram"
     keys_to_ignore_at_inference = ["cache"]
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = CLASSICS_FORMAT
     order: int = 5
     ngrams: int = 1  # of all lengths
     vocab_size: int = 1000

@@ -21,7 +21,7 @@ from transformers import (
 )
 from transformers.utils import logging
 
-from .configuration import VersionedConfig, is_image_config
+from .configuration import DEFAULT_MAX_LENGTH, VersionedConfig, is_image_config
 from .errors import InputError
 from .tokenization import drop_broken_characters
 
@@ -60,6 +60,12 @@ def loading(name: str | os.PathLike[str], role: str) -> Iterator[None]:
 
 def _way_out(role: str) -> str:
     return "Give {} such as {}, or `{}`.".format(*ROLES[role], FROM_SCRATCH)
+
+
+def position_count(encoder: PreTrainedModel, default: int = DEFAULT_MAX_LENGTH) -> int:
+    """Tokens that an encoder can read. RoBERTa counts its positions from the padding id."""
+    unused = getattr(getattr(encoder, "embeddings", None), "padding_idx", -1) + 1
+    return int(getattr(encoder.config, "max_position_embeddings", default) - unused)
 
 
 def role_of(config: PreTrainedConfig) -> str | None:

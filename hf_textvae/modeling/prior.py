@@ -1,12 +1,16 @@
 """Priors that are fitted to the training texts' latents. They serve sampling; KL is always taken from N(0, I)."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from transformers import initialization as init
 
 from .posterior import Posterior, standard_log_prob
+
+MIN_GROUP_TEXTS = 5  # a decoder can turn the centre of fewer back into one of them
 
 
 class Prior(nn.Module, ABC):
@@ -14,12 +18,6 @@ class Prior(nn.Module, ABC):
 
     @abstractmethod
     def sample(self, count: int, spread: float = 1.0, generator: torch.Generator | None = None) -> Tensor: ...
-
-    @abstractmethod
-    def log_prob(self, latents: Tensor) -> Tensor: ...
-
-    @abstractmethod
-    def fit(self, posterior: Posterior, generator: torch.Generator) -> None: ...
 
     @abstractmethod
     def reset(self) -> None:
@@ -96,7 +94,9 @@ class MixturePrior(Prior):
         # A component with few texts borrows the spread of them all, as if it had this many more.
         borrowed = 0.25 * latent_size
         spread = torch.diag(means.var(0, correction=0) + variances.mean(0))
-        for _ in range(rounds):
+        for remaining in reversed(range(rounds)):
+            if not remaining:
+                owners = _without_small_groups(owners, self._joint_log_prob(means))
             for part in range(components):
                 rows = owners == part
                 own = means[rows]
@@ -106,3 +106,59 @@ class MixturePrior(Prior):
                 self.scales[part] = torch.linalg.cholesky(scatter / (len(own) + borrowed))
             self.log_weights.copy_((owners.bincount(minlength=components) + 1e-3).log())
             owners = self._joint_log_prob(means).argmax(1)
+
+
+class GroupPrior(Prior):
+    """Over meanings alone: the centres of many small groups of training texts. Its draws leave the wording out."""
+
+    shares: Tensor  # [groups]; of the texts, and zero for a place that no group has
+    centres: Tensor  # [groups, meaning]
+    spreads: Tensor  # [meaning]; of the texts about their centres
+
+    def __init__(self, groups: int, meaning_size: int, latent_size: int) -> None:
+        super().__init__()
+        self.latent_size = latent_size
+        self.register_buffer("shares", torch.empty(groups))
+        self.register_buffer("centres", torch.empty(groups, meaning_size))
+        self.register_buffer("spreads", torch.empty(meaning_size))
+
+    def reset(self) -> None:
+        init.ones_(self.shares)
+        init.zeros_(self.centres)
+        init.ones_(self.spreads)
+
+    def forget(self) -> None:
+        """It rests on frozen weights alone, so it holds whatever becomes of the others."""
+
+    def sample(self, count: int, spread: float = 1.0, generator: torch.Generator | None = None) -> Tensor:
+        groups = torch.multinomial(self.shares.float().cpu(), count, True, generator=generator)
+        noise = spread * torch.randn(count, len(self.spreads), generator=generator)
+        meanings = self.centres.cpu()[groups] + noise * self.spreads.cpu()
+        return F.pad(meanings, (0, self.latent_size - len(self.spreads))).to(self.centres)
+
+    @torch.no_grad()
+    def fit(
+        self, posterior: Posterior, generator: torch.Generator, unit: Callable[[Tensor], Tensor], rounds: int = 8
+    ) -> None:
+        """k-means by the cosines of `unit` vectors."""
+        meanings = posterior.mean[:, : len(self.spreads)].float().cpu()
+        directions, groups = unit(meanings), len(self.shares)
+        centres = meanings[torch.randperm(len(meanings), generator=generator).repeat(groups)[:groups]]
+        for _ in range(rounds):
+            cosines = directions @ unit(centres).T
+            owners = _without_small_groups(cosines.argmax(1), cosines)
+            counts = owners.bincount(minlength=groups)
+            centres = torch.zeros_like(centres).index_add_(0, owners, meanings) / counts[:, None].clamp(min=1)
+        self.shares.copy_(counts / len(meanings))
+        self.centres.copy_(centres)
+        self.spreads.copy_((meanings - centres[owners]).square().mean(0).sqrt())
+
+
+def _without_small_groups(owners: Tensor, affinities: Tensor) -> Tensor:
+    """Their texts join the large group that suits them best. `affinities` is [texts, groups]."""
+    counts = owners.bincount(minlength=affinities.shape[1])
+    is_small = counts < MIN_GROUP_TEXTS
+    if counts.max() < MIN_GROUP_TEXTS:
+        return torch.zeros_like(owners)
+    moved = is_small[owners]
+    return owners.masked_scatter(moved, affinities[moved].masked_fill(is_small, -torch.inf).argmax(1))

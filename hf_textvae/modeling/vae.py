@@ -18,8 +18,10 @@ from .errors import InputError
 from .latent import Bottleneck, Standardiser, VectorBottleneck
 from .layers import Trace, all_given, one_of, other_than
 from .losses import TeacherForced, next_token_targets, per_token, token_cross_entropy
+from .meaning import MeaningBottleneck, MeaningSpace
 from .posterior import Posterior
 from .prior import Prior
+from .sentence_encoder import StoredTokenizer
 
 
 @dataclass
@@ -65,6 +67,11 @@ class TextVAEModel(EncoderDecoderBase):
     to_posterior: nn.Linear
     to_code: nn.Linear
     prior: Prior
+    # And if the latent has a meaning
+    sentence_encoder: PreTrainedModel
+    meaning_space: MeaningSpace
+    decoder_tokenizer: StoredTokenizer
+    sentence_tokenizer: StoredTokenizer
 
     def __init__(
         self, config: TextVAEConfig, encoder: PreTrainedModel | None = None, decoder: PreTrainedModel | None = None
@@ -77,7 +84,17 @@ class TextVAEModel(EncoderDecoderBase):
 
     @property
     def bottleneck(self) -> Bottleneck:
-        return VectorBottleneck(self)
+        return (MeaningBottleneck if self.config.meaning_size else VectorBottleneck)(self)
+
+    @property
+    def meaning(self) -> MeaningBottleneck:
+        """Its bottleneck, for the jobs that need one with a meaning."""
+        assert self.config.meaning_size
+        return MeaningBottleneck(self)
+
+    @property
+    def frozen_encoder(self) -> PreTrainedModel | None:
+        return self.sentence_encoder if self.config.meaning_size else super().frozen_encoder
 
     @property
     def max_length(self) -> int:
@@ -88,7 +105,7 @@ class TextVAEModel(EncoderDecoderBase):
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, TextVAEModel):
             init.normal_(module.no_code, std=self.backend.no_code_std)
-        elif isinstance(module, Prior | Standardiser):
+        elif isinstance(module, Prior | Standardiser | MeaningSpace):
             module.reset()
         else:
             super()._init_weights(module)
@@ -105,11 +122,10 @@ class TextVAEModel(EncoderDecoderBase):
         encoder_attention_mask: Tensor | None = None,
         features: Tensor | None = None,
     ) -> Posterior:
-        """A pretrained encoder reads `encoder_input_ids`, or `features` stored from `text_features`."""
-        if features is None:
-            own = (encoder_input_ids, encoder_attention_mask)
-            features = self.text_features(*own if self.config.encoder_has_tokenizer else (input_ids, attention_mask))
-        return self.bottleneck.posterior(features)
+        """An encoder with its own tokenizer reads `encoder_input_ids`. `features` are stored ones of a frozen one."""
+        return self.bottleneck.encode(
+            input_ids, attention_mask, features, input_ids=encoder_input_ids, mask=encoder_attention_mask
+        )
 
     def text_features(self, input_ids: Tensor | None, attention_mask: Tensor | None = None) -> Tensor:
         if input_ids is None:
@@ -132,16 +148,18 @@ class TextVAEModel(EncoderDecoderBase):
     def _own_code(
         self, inputs: Tensor, attention_mask: Tensor | None, **source: Any
     ) -> tuple[Tensor, Posterior, Tensor]:
-        """The code of a draw from each text's posterior, that posterior, and whether the text kept its code."""
+        """The code of a draw from each text's posterior, that posterior, and whether its learnt part was used."""
         posterior = self.encode(inputs, attention_mask, **source)
         latents = posterior.sample()
-        has_code = torch.ones(len(latents), dtype=torch.bool, device=latents.device)
+        has_code = has_learnt = torch.ones(len(latents), dtype=torch.bool, device=latents.device)
         if self.training:
             draws = torch.rand(2, len(latents), device=latents.device)
             has_code = draws[0] >= self.config.no_code_share
             # Reconstruction and editing decode the mean, which a decoder that only ever met noisy draws reads poorly.
             latents = torch.where(draws[1, :, None] < self.config.mean_code_share, posterior.mean, latents)
-        return torch.where(has_code[:, None], self.bottleneck.code(latents), self.no_code), posterior, has_code
+            latents, has_learnt = self.bottleneck.for_training(posterior, latents)
+        code = torch.where(has_code[:, None], self.bottleneck.code(latents), self.no_code)
+        return code, posterior, has_code & has_learnt
 
     def teacher_force(self, input_ids: Tensor, /, **source: Any) -> TeacherForced:
         code, posterior, has_code = self._own_code(input_ids, None, **source)

@@ -11,7 +11,8 @@ from transformers import PreTrainedTokenizerFast
 from ..evaluation.evaluator import EvalOutput
 from ..inference.decoding import decode_latents, generation_kwargs
 from ..inference.latent.editing import wording_kept
-from ..inference.latent.geometry import latent_grid, path_between
+from ..inference.latent.geometry import latent_grid
+from ..inference.latent.interpolating import interpolate
 from ..modeling.captioner import CaptionerModel
 from ..modeling.layers import Trace
 from ..modeling.pictures import open_picture
@@ -29,8 +30,9 @@ def latent_examples(model: TextVAEModel, tokenizer: PreTrainedTokenizerFast, out
     assert output.means is not None
     random, pairs, means = np.random.default_rng(0), output.reconstructions, torch.from_numpy(output.means)
     ends = random.integers(len(means), size=(2, 2))
-    paths = torch.cat([path_between(means[start], means[end], 7, spherical=True) for start, end in ends])
-    steps = decode_latents(model, tokenizer, paths, generation_kwargs())
+    paths = [
+        interpolate(model, tokenizer, [output.texts[row] for row in rows], means[rows], 7, True, 1) for rows in ends
+    ]
     grid = decode_latents(model, tokenizer, latent_grid(GRID_SIDE), generation_kwargs()) if means.shape[1] == 2 else []
     return {
         "random_pairs": [pairs[row] for row in random.permutation(len(pairs))[:SHOWN]],
@@ -38,8 +40,8 @@ def latent_examples(model: TextVAEModel, tokenizer: PreTrainedTokenizerFast, out
             :SHOWN
         ],
         "paths": [
-            {"start": output.texts[start], "end": output.texts[end], "steps": steps[7 * number : 7 * number + 7]}
-            for number, (start, end) in enumerate(ends)
+            {"start": output.texts[start], "end": output.texts[end], "steps": steps}
+            for (start, end), steps in zip(ends, paths, strict=True)
         ],
         "grid": [grid[start : start + GRID_SIDE] for start in range(0, len(grid), GRID_SIDE)],
     }

@@ -63,14 +63,13 @@ def figure_rows(figures: dict[str, Any]) -> list[tuple[str, str]]:
     """A label and a value with its standard error, for each figure that is known."""
     rows = []
     for key, (label, unit, digits) in SHOWN.items():
-        if figures.get(key) is None:
-            continue
-        text = _in_words(figures, key, unit, digits)
-        if key == "mutual_information":
-            text += f" (the estimator stops at {figures['mutual_information_ceiling']:.2f})"
-        if key == "probe_accuracy":
-            text += f" (commonest label {figures['probe_majority']:.1%})"
-        rows.append((label + (" (upper bound)" if key in BOUNDS and "elbo_nll" in figures else ""), text.strip()))
+        if figures.get(key) is not None:
+            text = _in_words(figures, key, unit, digits)
+            if key == "mutual_information":
+                text += f" (the estimator stops at {figures['mutual_information_ceiling']:.2f})"
+            if key == "probe_accuracy":
+                text += f" (commonest label {figures['probe_majority']:.1%})"
+            rows.append((label + (" (upper bound)" if key in BOUNDS and "elbo_nll" in figures else ""), text.strip()))
         rows += [
             (f"{label}, {name.format_map(figures)}", _in_words(figures, f"{prefix}_{key}", unit, digits).strip())
             for prefix, name in BASELINES.get(key, {}).items()

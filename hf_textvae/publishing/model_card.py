@@ -43,6 +43,8 @@ model = AutoModel.from_pretrained("{id}", trust_remote_code=True)
 processor = AutoProcessor.from_pretrained("{id}", trust_remote_code=True)  # the encoder has its own tokenizer
 print(model.encode(**processor("A short text.")).mean)"""
 
+_WITH_MEANING = " The first {} are its meaning, from a frozen sentence encoder, and the rest its wording."
+
 USAGE_WITH_TWO_TOKENIZERS = {"vae": _WITH_TWO_TOKENIZERS}
 
 # task: (title, pipeline tag, what it is, usage)
@@ -108,6 +110,7 @@ def write_card(model: TextModel) -> str:
     sections = [
         f"---\n{metadata.to_yaml()}\n---\n\n# {title}",
         description.format(latent_size=getattr(model.config, "latent_size", None))
+        + (_WITH_MEANING.format(size) if (size := getattr(config, "meaning_size", 0)) else "")
         + f" {model.describe_size()}, and was made with `hf_textvae`."
         + (f" It builds on {' and '.join(map(_code, bases))}, whose terms apply too." if bases else ""),
         *([_plain(summary.card_note)] if summary.card_note else []),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from jinja2 import Environment, PackageLoader
 
 from ..evaluation.evaluator import EvalOutput
@@ -27,7 +28,11 @@ def render_report(model: TextModel, processor: Processor, output: EvalOutput, hi
     if output.means is not None:
         drawn.append(charts.bars(figures["kl_per_dimension"], "KL per dimension, nats", "dimensions, most used first"))
         parts |= latent_examples(model, processor, output)
-        parts["map"] = charts.latent_map(output.means, output.texts, output.labels)
+        # The wording's numbers vary as much as the meaning's, and would hide it.
+        points = (
+            model.bottleneck.unit(torch.from_numpy(output.means)).numpy() if model.config.meaning_size else output.means
+        )
+        parts["map"] = charts.latent_map(points, output.texts, output.labels)
     if output.captions:
         parts |= caption_examples(model, processor, output)
     return render(

@@ -28,7 +28,9 @@ from ..modeling.processing import Processor
 from ..progress import say
 from .run_folder import DATA_ORIGIN
 
-RUN_FORMAT = 2  # 1 took texts that differ in their vowel signs for the same, and held out without regard to `init`
+# 1 took texts that differ in their vowel signs for the same, and held out without regard to `init`.
+# Up to 2, no latent had a meaning.
+RUN_FORMAT = 3
 MIN_TEXTS = 20
 MAX_HELD_OUT = 2000
 MAX_HELD_OUT_IMAGES = 250  # each costs a pass through the encoder

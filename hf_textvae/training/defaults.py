@@ -14,6 +14,7 @@ from transformers import PreTrainedConfig
 from hf_textvae_options import Hyperparameters, TrainingArguments
 
 from ..modeling.configuration import DEFAULT_WINDOWS
+from ..modeling.meaning import MIN_TEXTS_FOR_COMPONENTS
 
 FLOPS_PER_THREAD = 36e9  # sustained in training, as counted by `Shape.flops_per_token`
 FLOPS_PER_GPU = 2e12
@@ -31,6 +32,13 @@ WEIGHT_DECAY = {4: 0.1, 7: 0.15}
 WEIGHT_DECAY_TO_CAPTION = WEIGHT_DECAY | {16: 0.15, 26: 0.2}
 DROPOUT_TO_RECONSTRUCT = {20: 0.0, 40: 0.1, 80: 0.2}
 OVERCONFIDENT = 10
+WORDING_SIZE = 48
+MEANING_SIZE = 192
+TEXTS_A_GROUP = 12
+MAX_GROUPS = 1024
+NO_MEANING: dict[str, Any] = {"meaning_size": 0, "max_texts": 10**12}
+READING_SHARE = 1 / 3  # of the budget
+READING_SPEED = 2.5  # times that of training, since an encoder's matrices are larger than ours
 # From the recipe for headlines. A frozen decoder did no better with such steps.
 TO_ADAPT_TO_TEXT_PAIRS = {
     "batch_tokens": 200,
@@ -124,25 +132,51 @@ def for_any_text(plan: Plan, data: DataSize, given: dict[str, Any], has_pretrain
         "batch_tokens": plan.batch_tokens,
         "calibrate": False,
         "spelling_learning_rate": 0.0,
-        "latent_size": 128 if has_pretrained_encoder else 48,
+        "latent_size": 128 if has_pretrained_encoder else WORDING_SIZE,
         "prior_components": int(np.clip(data.texts // 200, 1, 64)),
         "rate": default_rate(data.compressed_nats),
         "mean_code_share": 0.0,
+        **NO_MEANING,
     }
+
+
+def for_meaning(texts: int, encoder_width: int, given: dict[str, Any]) -> dict[str, Any]:
+    """The sizes of a latent with a meaning. Of a given `latent_size`, the wording takes up to half."""
+    meaning = encoder_width if texts < MIN_TEXTS_FOR_COMPONENTS else min(MEANING_SIZE, encoder_width)
+    if size := given.get("latent_size"):
+        meaning = int(np.clip(max(size - WORDING_SIZE, size // 2), 1, encoder_width))
+    meaning = given.get("meaning_size", meaning)
+    groups = int(np.clip(texts // TEXTS_A_GROUP, 1, MAX_GROUPS))
+    return {"meaning_size": meaning, "latent_size": meaning + WORDING_SIZE, "prior_components": groups}
+
+
+def readable_tokens(encoder: PreTrainedConfig, flops: float, seconds: float | None) -> float:
+    """That a frozen encoder gets through in its share of the budget."""
+    per_token = pretrained_flops(encoder, "whole", False) / 3  # a forward pass alone
+    return READING_SHARE * (seconds or math.inf) * READING_SPEED * flops / per_token
 
 
 def for_likelihood(plan: Plan, given: dict[str, Any]) -> dict[str, Any]:
-    spelling = round(SPELLING_LR_MULTIPLIER * given.get("learning_rate", Hyperparameters.learning_rate), 9)
     return _dropout(plan.pressure, DROPOUT) | {
         "weight_decay": _along(plan.pressure, WEIGHT_DECAY),
         "calibrate": plan.pressure > OVERCONFIDENT,
-        "spelling_learning_rate": 0.0 if given["tokenizer"] == "characters" else spelling,
+        "spelling_learning_rate": _spelling_learning_rate(given),
     }
+
+
+def _spelling_learning_rate(given: dict[str, Any]) -> float:
+    rate = round(SPELLING_LR_MULTIPLIER * given.get("learning_rate", Hyperparameters.learning_rate), 9)
+    return 0.0 if given["tokenizer"] == "characters" else rate
 
 
 def for_reconstruction(plan: Plan, given: dict[str, Any]) -> dict[str, Any]:
     mean_code_share = 0.45 if given.get("kl_schedule", "rate") == "rate" else 0.0
-    return _dropout(plan.pressure, DROPOUT_TO_RECONSTRUCT) | {"weight_decay": 0.1, "mean_code_share": mean_code_share}
+    return _dropout(plan.pressure, DROPOUT_TO_RECONSTRUCT) | {
+        "weight_decay": 0.1,
+        "mean_code_share": mean_code_share,
+        # To paraphrase, the decoder must find words by itself, as a language model does.
+        "spelling_learning_rate": _spelling_learning_rate(given) if given.get("meaning_size") else 0.0,
+    }
 
 
 def for_captions(plan: Plan, given: dict[str, Any]) -> dict[str, Any]:

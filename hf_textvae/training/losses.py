@@ -32,7 +32,9 @@ def text_loss(
     loss, nll = head_loss(model.get_output_embeddings(), hidden, targets, smoothing, negatives)
     if posterior is None:
         return Loss(loss, nll)
-    return Loss(loss + model.bottleneck.kl_penalty(posterior, has_code, kl_weight), nll, posterior.kl().sum().detach())
+    bottleneck = model.bottleneck
+    rate = bottleneck.learnt(posterior).kl().sum().detach()
+    return Loss(loss + bottleneck.kl_penalty(posterior, has_code, kl_weight), nll, rate)
 
 
 class _HeadLoss(torch.autograd.Function):

@@ -49,13 +49,14 @@ class StartingPoint:
     model: TextModel | None = None  # to continue
     fixed: dict[str, Any] = field(default_factory=dict)  # the hyperparameters that its weights decide
     trained_on: TrainingHashes = field(default_factory=lambda: TrainingHashes(np.zeros(0, np.uint64), True))
+    sentence_encoder: str | None = None  # the name of the frozen one that gives a latent its meaning
 
     def provenance(self, personal_data: dict[str, int]) -> Provenance:
         """Of the model to come, given what its own data holds. A pretrained part from a folder could know anything."""
         if self.model:
             before = Provenance.of(self.model.config)
         else:
-            names = filter(None, (self.encoder, self.decoder))
+            names = filter(None, (self.encoder, self.decoder, self.sentence_encoder))
             before = Provenance(data_was_counted=not any(Path(name).expanduser().exists() for name in names))
         counts = Counter(before.personal_data) | Counter(personal_data)  # not their sum: the texts may be the same
         return Provenance(personal_data=dict(counts), data_was_counted=before.data_was_counted)
@@ -72,11 +73,11 @@ class StartingPoint:
         decides_held_out = self.model is not None and run_format > 1
         return key.hexdigest() + short_digest(self.trained_on.hashes.tobytes()) * decides_held_out
 
-    def public_names(self, init: str | None) -> dict[str, Any]:
+    def public_names(self, init: str | None, is_pretrained_by_default: bool) -> dict[str, Any]:
         """For the summary, which names no path."""
-        encoder = _public_name(self.encoder, "ENCODER") or (FROM_SCRATCH if self.has_images else None)
+        encoder = _public_name(self.encoder or self.sentence_encoder, "ENCODER")
         return {
-            "encoder": encoder,
+            "encoder": encoder or (FROM_SCRATCH if is_pretrained_by_default else None),
             "decoder": _public_name(self.decoder, "DECODER"),
             "init": _public_name(init, "MODEL"),
         }
@@ -156,11 +157,14 @@ def from_earlier_run(train: Split, args: TrainingArguments, init: str, model_cla
     if clashes := [name for name in given if name in (*fixed, "encoder", "decoder")]:
         raise InputError(f"`{clashes[0]}` is fixed by the model given as `init`. Leave it out.")
     configs = {name: part.config for name, part in model.pretrained_parts().items()}
+    sentence_encoder = summary.encoder or "ENCODER" if configs.pop("sentence_encoder", None) else None
     encoder, decoder = (
         getattr(summary, part) or part.upper() if part in configs else None for part in ("encoder", "decoder")
     )
     vocabulary["max_length"] = fixed["max_length"]
-    return StartingPoint(encoder, decoder, has_images, processor, vocabulary, configs, model, fixed, trained_on)
+    return StartingPoint(
+        encoder, decoder, has_images, processor, vocabulary, configs, model, fixed, trained_on, sentence_encoder
+    )
 
 
 def _config_paths(features: Iterable[str] | None = None) -> Iterator[tuple[str, Option, str, str]]:

@@ -29,7 +29,7 @@ class Tuning:
         self.model = model.requires_grad_(True)
         self._adapted = []
         for name, part in model.pretrained_parts().items():
-            tuning = getattr(hparams, f"{name}_tuning")
+            tuning = getattr(hparams, f"{name}_tuning", "frozen")  # a sentence encoder has no such option
             part.requires_grad_(tuning == "whole")
             if tuning == "lora":
                 self._adapted.append(_with_lora(part, hparams.lora_rank))

@@ -41,16 +41,19 @@ def trained(data, folder, device, tiny, **options):
         {"word_dropout": 0.1, "input_noise": 0.1, "calibrate": True, "spelling_learning_rate": 0.01},
         {"mixer": "lstm+attention", "encoder_mixer": "gru", "latent_size": 2},
         {"mixer": "code-only", "negatives_loss": "nce", "no_code_share": 0},
-        PRETRAINED,
+        PRETRAINED | {"meaning_size": 0},
+        {"encoder": "bert"},
         PRETRAINED | {"encoder_tuning": "whole", "decoder_tuning": "lora"},
     ],
-    ids=["native", "recurrent", "code-only", "frozen", "tuned"],
+    ids=["native", "recurrent", "code-only", "frozen", "meaning", "tuned"],
 )
 def test_vae(device, tmp_path, tiny, options):
     vae, on_cpu = trained(reviews(300), tmp_path / "m", device, tiny, label_column="sentiment", **options)
     np.testing.assert_allclose(vae.embed(FRESH), on_cpu.embed(FRESH), **CLOSE)
     np.testing.assert_allclose(vae.score(FRESH), on_cpu.score(FRESH), atol=0.2)
-    assert vae.evaluate(FRESH, samples=2)["nll"] == pytest.approx(on_cpu.evaluate(FRESH, samples=2)["nll"], rel=1e-2)
+    there, here = (one.evaluate(FRESH, samples=2) for one in (vae, on_cpu))
+    for name in ("nll", "reconstruction_loss"):
+        assert there[name] == pytest.approx(here[name], rel=1e-2)
     assert vae.sample(3, seed=1) == vae.sample(3, seed=1)
     assert len(vae.decode(vae.embed(FRESH[0]), num_beams=2, temperature=1.0, seed=0)) == 1
     assert len(vae.reconstruct(FRESH[:3], num_beams=2)) == len(vae.interpolate(*FRESH[:2], 3)) == 3
@@ -77,6 +80,20 @@ def test_the_tools_of_a_vae_that_has_learnt(device, tmp_path, vae_folder):
     assert set(hf_textvae.load(tmp_path / "again", "cpu").attributes) == {"sentiment", "tense"}
     write = pipeline("text-generation", model=vae.model, tokenizer=vae.tokenizer, device=vae.model.device)
     assert write("the soup", do_sample=False)[0]["generated_text"].startswith("the soup ")
+
+
+@pytest.mark.filterwarnings("ignore:In cross-validation")
+def test_the_tools_of_a_meaning(device, meaning_folder):
+    vae, on_cpu, rows = hf_textvae.load(meaning_folder, device), hf_textvae.load(meaning_folder, "cpu"), reviews(12, 3)
+    jobs = [
+        lambda vae: [match.index for match in vae.similar(FRESH[0], FRESH, 3)[0]],
+        lambda vae: vae.cluster(FRESH, 3).names,
+        lambda vae: vae.interpolate(*FRESH[:2], 4),
+        lambda vae: [neighbour.text for neighbour in vae.augment(FRESH[0], 2, seed=0)[0]],
+        lambda vae: vae.sample(2, seed=0, attribute="sentiment").text.tolist(),
+        lambda vae: len(vae.grow([row["text"] for row in rows], [row["sentiment"] for row in rows], FRESH, 2)),
+    ]
+    assert [job(vae) for job in jobs] == [job(on_cpu) for job in jobs]
 
 
 @pytest.mark.parametrize(

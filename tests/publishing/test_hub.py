@@ -39,7 +39,8 @@ def test_pushed_models_run_without_the_package(hub, textvae, request, scenes, ti
     jobs, expected = {"me/vae": "the soup", "me/captioner": "photo.jpg", "me/translator": "1 2 3", "me/lm": "the"}, {}
     parts = {"encoder": tiny("bert"), "decoder": tiny("gpt2"), "decoder_tuning": "lora", "steps": 3, "quiet": True}
     folders = {
-        "me/joined": hf_textvae.train(texts(60), tmp_path / "a", **parts).out,
+        "me/joined": hf_textvae.train(texts(60), tmp_path / "a", meaning_size=0, **parts).out,
+        "me/meaning": hf_textvae.train(texts(60), tmp_path / "f", encoder=tiny("bert"), steps=3, **TINY).out,
         "me/joined-translator": hf_textvae.train(pairs(99), tmp_path / "b", task="caption", **parts).out,
         "me/tuned": hf_textvae.train(texts(60), tmp_path / "c", task="lm", **parts | {"encoder": None}).out,
         "me/lstm": hf_textvae.train(texts(60), tmp_path / "d", mixer="lstm", encoder_mixer="gru", steps=3, **TINY).out,

@@ -15,6 +15,9 @@ def hyperparameters(size, options, recipe=None, vocab_size=1000):
     args = arguments(options, recipe)
     task = TASKS[args.task](args, budget=None)
     vocabulary = {"tokenizer": args.overrides.get("tokenizer", "bpe"), "vocab_size": vocab_size, "max_length": 512}
-    task.start = SimpleNamespace(encoder=args.encoder, decoder=args.decoder, vocabulary=vocabulary, fixed={})
+    encoder = None if args.encoder in ("scratch", "meaning") else args.encoder
+    task.start = SimpleNamespace(encoder=encoder, decoder=args.decoder, vocabulary=vocabulary, fixed={}, model=None)
+    task.start.sentence_encoder = args.encoder == "meaning"
+    task._sentence_encoder, task.max_texts = SimpleNamespace(config=SimpleNamespace(hidden_size=384)), size.texts
     task.size = size
     return task.choose_hyperparameters(flops=6e10)

@@ -23,6 +23,7 @@ PINNED = Path(__file__).with_name("pinned.json")
 RECIPES = sorted((Path(__file__).parents[2] / "training").glob("*.yaml"))
 TASKS = {
     "vae": {},
+    "meaning": {"encoder": "meaning"},
     "low rate": {"rate": 5},
     "annealed": {"kl_schedule": "linear"},
     "lm": {"task": "lm"},
@@ -38,7 +39,7 @@ DEFAULTS = {
     for tokens, minutes in ((20_000, 10), (400_000, 2), (400_000, 20), (20_000_000, 120))
 } | {recipe.name: ({}, recipe, 500_000) for recipe in RECIPES}
 MODELS = {
-    "vae": {"mixer": "lstm+attention", "spelling_learning_rate": 0.015},
+    "vae": {"encoder": "scratch", "mixer": "lstm+attention", "spelling_learning_rate": 0.015},
     "lm": {"task": "lm", "mixer": "convolution"},
     "translator": {"task": "caption"},
     "captioner": {"task": "caption", "encoder": "scratch", "bridge": "vector"},
@@ -50,7 +51,7 @@ MODELS = {
 
 def chosen_defaults(options, recipe, tokens):
     settings = arguments(options, recipe)
-    source_tokens = 0 if settings.task == "lm" or settings.encoder else tokens
+    source_tokens = 0 if settings.task == "lm" or settings.encoder not in (None, "scratch", "meaning") else tokens
     data = DataSize(tokens // 12, tokens, source_tokens, 60, 2e8 * bool(settings.decoder))
     return " ".join(
         f"{name}={value}" for name, value in asdict(hyperparameters(data, options, recipe, vocab_size=4000)).items()

@@ -20,7 +20,7 @@ from ...modeling.provenance import Provenance
 from ...modeling.vae import TextVAEModel
 
 MIN_PER_VALUE = 5
-MAX_VALUES = 100
+MAX_VALUES = 1000
 PROBE_WIDTH = 128
 PROBE_STEPS = 1500
 PROBE_NOISE = 0.5  # of the latents' spread; it smooths the slope
@@ -114,18 +114,18 @@ class Attribute:
         return F.normalize(torch.autograd.grad(odds.sum(), latents)[0], dim=1)
 
 
-def check_labels(name: str, labels: Iterable[str | None], texts: str = "texts") -> None:
+def check_labels(name: str, labels: Iterable[str | None], texts: str = "texts", fewest: int = MIN_PER_VALUE) -> None:
     """`texts` says which ones were counted."""
     counts = Counter(str(label) for label in labels if label)
     if not 2 <= len(counts) <= MAX_VALUES:
         raise InputError(
-            f"The attribute {name!r} has {len(counts)} different values; it needs from 2 to {MAX_VALUES}. "
+            f"The attribute {name!r} has {len(counts):,} different values; it needs from 2 to {MAX_VALUES:,}. "
             "Use a column of classes."
         )
     rarest, count = counts.most_common()[-1]
-    if count < MIN_PER_VALUE:
+    if count < fewest:
         raise InputError(
-            f"The value {rarest!r} of {name!r} has {count} {texts}, and each needs {MIN_PER_VALUE}. "
+            f"The value {rarest!r} of {name!r} has {count} {texts}, and each needs {fewest}. "
             "Add more, or merge or remove rare values."
         )
 

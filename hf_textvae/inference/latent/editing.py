@@ -8,14 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...data.dataset import Batch, Examples, TokenRows, chunked
+from ...data.dataset import Batch, Examples, chunked
 from ...data.holdout import sample_rows
 from ...data.words import split_words
 from ...modeling.errors import InputError
 from ...modeling.processing import Processor
 from ...modeling.vae import TextVAEModel
 from ...progress import Progress
-from ..decoding import decode_latents, generation_kwargs, to_texts
+from ..decoding import generation_kwargs, to_texts
+from ..inputs import written_examples
 from ..scoring import posteriors, sequence_losses
 from .attributes import Attribute, check_labels
 
@@ -28,7 +29,6 @@ PRICE_OF_A_NAT = 0.04  # as a share of the wording
 CONFIDENCE = 0.85
 TEXTS_AT_ONCE = 64
 HELD_OUT_TEXTS = 200
-SAMPLES_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
@@ -44,19 +44,8 @@ def wording_kept(before: str, after: str) -> float:
     return SequenceMatcher(None, split_words(before), split_words(after), autojunk=False).ratio()
 
 
-def _as_examples(model: TextVAEModel, processor: Processor, texts: list[str]) -> Examples:
-    """The model's own output, which may run past the length that it can take in."""
-    examples = Examples.of(lambda: texts, processor)
-    for rows, limit in zip(
-        (examples.texts, examples.sources), (model.max_length, model.max_source_length), strict=True
-    ):
-        if isinstance(rows, TokenRows):
-            rows.lengths = rows.lengths.clip(max=limit)
-    return examples
-
-
 def embed_written(model: TextVAEModel, processor: Processor, texts: list[str]) -> Tensor:
-    return posteriors(model, _as_examples(model, processor, texts)).mean
+    return posteriors(model, written_examples(model, processor, texts)).mean
 
 
 @dataclass
@@ -148,7 +137,7 @@ class _Search:
 
     def _unsolved(self, rows: np.ndarray, tries: list[str], move: float) -> np.ndarray:
         """Keep each row's best try, and return the rows for which none of these succeeded."""
-        written = _as_examples(self.model, self.processor, tries)
+        written = written_examples(self.model, self.processor, tries)
         readings = self.attribute.probabilities(posteriors(self.model, written).mean)
         excesses = (self._costs(written) - self.source_costs[rows]).clip(min=0)
         solved = []
@@ -186,7 +175,7 @@ def fit_attribute(
     other = (own + random.integers(1, count, len(rows))) % count
     tried = sample_rows(len(rows), max_edits)
     sources = [texts[row] for row in rows[tried]]
-    edits = edit(model, processor, attribute, sources, _as_examples(model, processor, sources), other[tried])
+    edits = edit(model, processor, attribute, sources, written_examples(model, processor, sources), other[tried])
     attribute.report = {
         "fitted_texts": len(texts) - len(rows),
         "held_out_texts": len(rows),
@@ -197,24 +186,3 @@ def fit_attribute(
     }
     attribute.store(model)
     return attribute.report
-
-
-def sample_with_value(
-    model: TextVAEModel, processor: Processor, attribute: Attribute, value: Any, count: int, options: dict[str, Any]
-) -> list[str]:
-    """Decode the draws from the prior that look most like the value, and keep the texts that read back as it."""
-    index, kept = attribute.index(value), list[str]()
-    for _ in range(30 * (1 + count // SAMPLES_AT_ONCE)):
-        needed = min(count - len(kept), SAMPLES_AT_ONCE) + 16
-        drawn = 2 * len(attribute.values) * needed
-        draws = model.prior.sample(drawn, model.config.prior_spread, options.get("generator")).float().cpu()
-        likeliest = np.sort(np.argsort(-attribute.probabilities(draws)[:, index])[: 2 * needed])
-        texts = decode_latents(model, processor, draws[likeliest], options)
-        chances = attribute.probabilities(embed_written(model, processor, texts))[:, index]
-        kept += [text for text, chance in zip(texts, chances, strict=True) if text and chance >= CONFIDENCE]
-        if len(kept) >= count:
-            return kept[:count]
-    raise InputError(
-        f"The model wrote only {len(kept)} of {count} texts with {attribute.name} {value!r}. "
-        "Fit the attribute on more texts, or train for longer."
-    )

@@ -39,7 +39,14 @@ from ..checkpoint import TrainerState
 from ..dataset import Split, read_dataset
 from ..kl_schedule import SETTLED
 from ..losses import Loss, text_loss
-from ..model_init import apply_hyperparameters, config_fields, from_earlier_run, from_parts, sampling_config
+from ..model_init import (
+    StartingPoint,
+    apply_hyperparameters,
+    config_fields,
+    from_earlier_run,
+    from_parts,
+    sampling_config,
+)
 from ..negatives import Negatives
 from ..optimizers import ADAM_BETAS, build_optimizers
 from ..peft import Tuning, require_peft
@@ -83,7 +90,7 @@ class TextTask(GradientTask):
         if args.init:
             self.start = start = from_earlier_run(dataset.train, args, args.init, self.model_class)
         else:
-            self.start = start = from_parts(dataset.train, args, self.new_processor)
+            self.start = start = self.starting_point()
         if (
             not (args.init or args.encoder or args.decoder or start.has_images)
             and len(dataset.train.rows) < LITTLE_DATA
@@ -94,9 +101,12 @@ class TextTask(GradientTask):
             )
         dataset.hold_out_unseen(start.trained_on)
         dataset.tokenize(start.processor, start.vocabulary["max_length"])
-        self.size = self.data_size()
         flops = defaults.nominal_flops(self.budget.device, self.budget.processes)
-        self.hparams = Hyperparameters(**resumed) if resumed else self.choose_hyperparameters(flops)
+        self.limit_data(flops, resumed)
+        self.size = self.data_size()
+        self.hparams = (
+            Hyperparameters(**defaults.NO_MEANING | resumed) if resumed else self.choose_hyperparameters(flops)
+        )
         for name, reason in self._unused_options().items():
             if name in args.overrides:
                 raise InputError(f"`{name}` has no use {reason}. Leave it out.")
@@ -122,6 +132,12 @@ class TextTask(GradientTask):
     @property
     def tokenizer(self) -> PreTrainedTokenizerFast:
         return tokenizer_of(self.start.processor)
+
+    def starting_point(self) -> StartingPoint:
+        return from_parts(self.dataset.train, self.args, self.new_processor)
+
+    def limit_data(self, flops: float, resumed: dict[str, Any] | None) -> None:
+        """For a task whose preparation could take all of its budget."""
 
     def new_processor(
         self, tokenizer: PreTrainedTokenizerFast, encoder_tokenizer: PreTrainedTokenizerFast | None
@@ -173,9 +189,8 @@ class TextTask(GradientTask):
 
     def _unused_options(self) -> dict[str, str]:
         start = self.start
-        return unused_options(
-            Setup(self.hparams, self.features, bool(start.encoder), bool(start.decoder), start.has_images)
-        )
+        parts = (start.encoder, start.decoder, start.has_images, start.sentence_encoder)
+        return unused_options(Setup(self.hparams, self.features, *map(bool, parts)))
 
     def options_in_effect(self) -> dict[str, Any]:
         unused = self._unused_options()
@@ -300,7 +315,7 @@ class TextTask(GradientTask):
         self.tokens_per_second = state.tokens / state.training_seconds / self.budget.processes
         device = describe_device(self.budget.device)
         self.summary = TrainingSummary(
-            **asdict(run_facts(args)) | start.public_names(args.init),
+            **asdict(run_facts(args)) | start.public_names(args.init, start.has_images or "latent" in self.features),
             steps=state.step,
             kept_step=best.step,
             rise_above_best=best.loss / min([entry.loss for entry in state.history if entry.comparable] or [best.loss])

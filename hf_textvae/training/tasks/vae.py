@@ -1,35 +1,43 @@
 """The decoder, conditioned on a noisy latent of its own text."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
-from transformers import PreTrainedTokenizerFast
+from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
 from ...data.dataset import Examples
+from ...data.feature_cache import FeatureCache
+from ...data.holdout import sample_rows
 from ...data.labels import NO_LABEL
 from ...evaluation.latent import VAEEvaluator, latent_gain
 from ...evaluation.verdict import COLLAPSED_GAIN
 from ...inference.decoding import decode_latents
+from ...inference.features import sentence_features
 from ...inference.latent.attributes import balanced_rows, check_labels
 from ...inference.latent.editing import fit_attribute
 from ...inference.latent.outliers import MIN_CALIBRATION_TEXTS, fit_outlier_scale
 from ...inference.scoring import posteriors, sequence_losses
-from ...modeling.pretrained import ROLES
+from ...modeling.errors import InputError
+from ...modeling.meaning import MIN_TEXTS_FOR_COMPONENTS, MeaningBottleneck
+from ...modeling.posterior import Posterior
+from ...modeling.pretrained import FROM_SCRATCH, ROLES, encoder_tokenizer, load_part
 from ...modeling.processing import Processor, TextVAEProcessor
 from ...modeling.vae import TextVAEModel
 from ...progress import say
-from .. import defaults
+from .. import defaults, sentence_encoders
 from ..checkpoint import TrainerState
 from ..dataset import Split
-from ..model_init import config_fields
+from ..model_init import StartingPoint, config_fields, from_parts
 from ..warm_start import start_from_principal_components
 from .base import FinishingStep
 from .text import TextTask
 
+MAX_MEANINGS = 30_000  # to fit their components and groups to
 ATTRIBUTE_SECONDS = 8.0  # more, to fit an attribute and try it out
 
 
@@ -39,8 +47,53 @@ class VAETask(TextTask):
     model_class = TextVAEModel
     evaluator = VAEEvaluator
     shapes = [defaults.Shape(*size) for size in defaults.VAE_SIZES]
-    little_data_options = f"`encoder='{ROLES['text encoder'][1]}'` `decoder='{ROLES['decoder'][1]}'`"
+    little_data_options = f"`decoder='{ROLES['decoder'][1]}'`"
     has_kl = True
+
+    def starting_point(self) -> StartingPoint:
+        """A frozen encoder gives the latent its meaning, and a native one learns the wording beside it."""
+        args, train = self.args, self.dataset.train
+        if self.dataset.run_format < 3:
+            return super().starting_point()
+        name = args.encoder or sentence_encoders.default_for(train.sample("text", sentence_encoders.SAMPLED_TEXTS))
+        is_tuned, size = self.tuning_of("encoder") != "frozen", args.overrides.get("meaning_size")
+        if is_tuned and size:
+            raise InputError("A meaning comes from a frozen encoder. Leave out `meaning_size` or `encoder_tuning`.")
+        if name == FROM_SCRATCH or is_tuned or size == 0:
+            return from_parts(train, replace(args, encoder=name), self.new_processor)
+        if not args.encoder:
+            say(f"Meanings come from {name}. `encoder='{FROM_SCRATCH}'` trains a plain VAE, with no download.")
+        self._sentence_encoder = load_part(name, "text encoder")
+        start = from_parts(train, replace(args, encoder=FROM_SCRATCH), self.new_processor)
+        return replace(start, sentence_encoder=name)
+
+    @property
+    def sentence_encoder(self) -> PreTrainedModel:
+        return self._sentence_encoder if self.start.model is None else self.start.model.sentence_encoder
+
+    def limit_data(self, flops: float, resumed: dict[str, Any] | None) -> None:
+        if not self.start.sentence_encoder:
+            return
+        train = self.dataset.train
+        tokens = defaults.readable_tokens(
+            self.sentence_encoder.config, flops / self.budget.processes, self.args.seconds
+        )
+        affordable = max(tokens / train.examples.texts.lengths.mean(), MIN_TEXTS_FOR_COMPONENTS)
+        self.max_texts = (resumed or self.args.overrides).get("max_texts", int(min(affordable, len(train.rows))))
+        if self.max_texts < len(train.rows):
+            self.dataset.train = train.where(sample_rows(len(train.rows), self.max_texts, self.args.seed))
+            say(
+                f"It trains on {self.max_texts:,} of the {len(train.rows):,} texts, since the sentence encoder must "
+                "read each. For more, give more `minutes`, or `max_texts`."
+            )
+
+    def preferred(self) -> dict[str, Any]:
+        if not self.start.sentence_encoder:
+            return {}
+        given, width = self.args.overrides | self.start.fixed, self.sentence_encoder.config.hidden_size
+        if given.get("meaning_size", 0) > width:
+            raise InputError(f"`meaning_size` is {given['meaning_size']}, and the encoder gives only {width} numbers.")
+        return defaults.for_meaning(self.size.texts, width, given) | {"max_texts": self.max_texts}
 
     def new_processor(
         self, tokenizer: PreTrainedTokenizerFast, encoder_tokenizer: PreTrainedTokenizerFast | None
@@ -56,9 +109,14 @@ class VAETask(TextTask):
 
     def new_model(self) -> TextVAEModel:
         encoder, decoder = self.part_config("encoder"), self.part_config("decoder")
-        return TextVAEModel.from_encoder_decoder_pretrained(
-            encoder, decoder, **config_fields(self.hparams, self.features)
-        )
+        fields, state = config_fields(self.hparams, self.features), dict[str, torch.Tensor]()
+        if name := self.start.sentence_encoder:
+            tokenizers = (self.tokenizer.backend_tokenizer, encoder_tokenizer(name).backend_tokenizer)
+            more, state = MeaningBottleneck.parts(self._sentence_encoder, *tokenizers)
+            fields |= more
+        model = TextVAEModel.from_encoder_decoder_pretrained(encoder, decoder, **fields)
+        model.load_state_dict(state, strict=False, assign=True)
+        return model
 
     def check_data(self, is_resumed: bool) -> None:
         if (name := self.dataset.train.table.label_column) is None:
@@ -73,8 +131,20 @@ class VAETask(TextTask):
     def _labels(self) -> np.ndarray:
         return np.array([label for split in self.dataset.labelled_splits() for label in split.labels()])
 
+    def store_features(self) -> None:
+        if not self.start.sentence_encoder:
+            return super().store_features()
+        cache = FeatureCache(self.args.cache_dir, self.model, self.start.processor)
+        for split in (self.dataset.train, self.dataset.held_out):
+            texts = split.values("text")
+            split.examples.sources = sentence_features(self.model, texts, len(split.rows), cache, self.budget.allow_for)
+
     def warm_start(self) -> None:
         super().warm_start()
+        if self.start.sentence_encoder:
+            sources = self.dataset.train.examples.sources
+            assert sources is not None
+            self.model.meaning_space.fit(sources.inputs(sample_rows(len(sources), MAX_MEANINGS))["features"])
         if self.start.encoder:
             start_from_principal_components(self.model, self.dataset.train.examples, self.hparams.rate)
 
@@ -84,10 +154,13 @@ class VAETask(TextTask):
     def mean_losses(self, examples: Examples) -> tuple[float, float]:
         posterior = posteriors(self.model, examples)
         latents = posterior.sample(torch.Generator().manual_seed(0))
-        return float(sequence_losses(self.model, examples, latents).mean()), float(posterior.kl().mean())
+        return float(sequence_losses(self.model, examples, latents).mean()), self._rate(posterior)
 
     def held_out_kl(self) -> float:
-        return float(posteriors(self.model, self.monitored.examples).kl().mean())
+        return self._rate(posteriors(self.model, self.monitored.examples))
+
+    def _rate(self, posterior: Posterior) -> float:
+        return float(self.model.bottleneck.learnt(posterior).kl().mean())
 
     def collapse_warning(self, few: Split, state: TrainerState) -> str | None:
         gain = latent_gain(self.model, few.examples, posteriors(self.model, few.examples)).mean()
@@ -114,13 +187,18 @@ class VAETask(TextTask):
             yield f"fitting the attribute {name!r}", partial(self._fit_attribute, name, 0.8 * encoded)
 
     def _fit_prior(self, tokens: float) -> None:
-        posterior = posteriors(self.model, self.dataset.train.about(tokens).examples)
-        self.model.prior.fit(posterior, torch.Generator().manual_seed(self.args.seed))
+        train = self.dataset.train
+        if self.start.sentence_encoder:  # its groups are small, and each needs its texts
+            train = train.where(sample_rows(len(train.rows), MAX_MEANINGS))
+        else:
+            train = train.about(tokens)
+        generator = torch.Generator().manual_seed(self.args.seed)
+        self.model.bottleneck.fit_prior(posteriors(self.model, train.examples), generator)
 
     def _fit_outlier_scale(self, tokens: float) -> None:
         split = self.dataset.held_out.about(tokens)
         if len(split.rows) >= MIN_CALIBRATION_TEXTS:
-            fit_outlier_scale(self.model, split.examples, list(split.values("text")))
+            fit_outlier_scale(self.model, self.start.processor, list(split.values("text")))
 
     def _fit_attribute(self, name: str, tokens: float) -> None:
         labels = self._labels()
