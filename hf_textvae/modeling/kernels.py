@@ -51,9 +51,9 @@ class _PackedLinears(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-def packed_linears(rows: int) -> AbstractContextManager[Any]:
+def packed_linears(rows: int, device: torch.device) -> AbstractContextManager[Any]:
     """Runs any model's linear layers through oneDNN, without gradients. On AMD's CPUs it is twice as fast as MKL."""
-    return _PackedLinears() if rows >= PACKED_FOR_ONE_USE_FROM else nullcontext()
+    return _PackedLinears() if device.type == "cpu" and rows >= PACKED_FOR_ONE_USE_FROM else nullcontext()
 
 
 class Projection:

@@ -63,7 +63,7 @@ def sentence_vectors(encoder: PreTrainedModel, tokenizer: Tokenizer, texts: list
             place[: len(ids)] = ids
         rows, lengths = torch.tensor([(row, len(ids)) for row, ids in batch], device=sums.device).T
         mask = torch.arange(longest, device=sums.device) < lengths[:, None]
-        with packed_linears(tokens.size):
+        with packed_linears(tokens.size, sums.device):
             states = encoder(input_ids=torch.from_numpy(tokens).to(sums.device), attention_mask=mask).last_hidden_state
         sums.index_add_(0, rows, masked_mean(states.float(), mask) * lengths[:, None])
         start += len(batch)

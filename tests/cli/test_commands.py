@@ -38,7 +38,8 @@ def test_train_takes_recipe_options_as_flags_and_ends_with_the_next_command(text
     data = write_lines(tmp_path / "my texts.txt", texts(100))
     printed = textvae("train", "--latent-size", 3, data, "--out", tmp_path / "m", "--steps", 2, "--tokenizer=words")
     assert "KL" in printed.out and "Verdict: undertrained" in printed.out and "Read 100 texts" in printed.err
-    assert printed.out.splitlines()[-1] == f"Try next: textvae train '{data}' --out {tmp_path}/m-2 --minutes 10"
+    command = f"textvae train '{data}' --out {tmp_path}/m-2 --encoder scratch --minutes 10"
+    assert printed.out.splitlines()[-1] == f"Try next: {command}"
     assert json.loads((tmp_path / "m" / "config.json").read_text())["latent_size"] == 3
     textvae("evaluate", tmp_path / "m", data, "--samples", 1, "--fail-unless-healthy", status=1)
 

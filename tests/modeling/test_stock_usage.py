@@ -112,7 +112,7 @@ def test_the_stock_recipe_with_pictures(captioner_folder, scenes, tmp_path):
 @pytest.mark.parametrize("multiple", [None, 64])
 def test_added_tokens_survive_a_save_and_load(request, kind, multiple, tmp_path, tiny):
     if kind in ("gpt2", "bert"):
-        part = {"decoder" if kind == "gpt2" else "encoder": tiny(kind)}
+        part = {"decoder": tiny(kind)} if kind == "gpt2" else {"encoder": tiny(kind), "meaning_size": 0}
         folder = hf_textvae.train(texts(60), tmp_path / "first", steps=1, quiet=True, **part).out
     else:
         folder = request.getfixturevalue(f"{kind}_folder")

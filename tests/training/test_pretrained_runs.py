@@ -30,7 +30,8 @@ def changed(part, original):
 @pytest.mark.parametrize("manner", ["frozen", "lora", "whole"])
 def test_each_part_is_frozen_or_tuned_and_saved_plain(manner, tiny, tmp_path):
     parts = {"encoder": tiny("distilbert"), "decoder": tiny("gpt2")}
-    result = hf_textvae.train(texts(120), tmp_path, **parts, encoder_tuning=manner, decoder_tuning=manner, **QUICK)
+    tuning = {"encoder_tuning": manner, "decoder_tuning": manner, "meaning_size": 0}
+    result = hf_textvae.train(texts(120), tmp_path, **parts, **tuning, **QUICK)
     vae = hf_textvae.load(tmp_path)
     assert changed(vae.model.encoder, AutoModel.from_pretrained(parts["encoder"])) == (manner != "frozen")
     assert changed(vae.model.decoder, AutoModelForCausalLM.from_pretrained(parts["decoder"])) == (manner != "frozen")
@@ -45,6 +46,7 @@ def test_each_part_is_frozen_or_tuned_and_saved_plain(manner, tiny, tmp_path):
 def joined_vae(tiny, tmp_path_factory):
     options = {
         "encoder": tiny("bert"),
+        "meaning_size": 0,
         "decoder": tiny("gpt2"),
         "decoder_tuning": "whole",
         "tuning_learning_rate": 0.01,
@@ -199,7 +201,7 @@ def test_bad_choices_are_refused_before_training(tiny, textvae, tmp_path, hub, m
         (data, ["--decoder", tiny("gpt2"), "--vocab-size=900"], "--vocab-size has no use with a pretrained decoder"),
         (data, ["--decoder-tuning=whole"], "without a pretrained --decoder"),
         (data, ["--decoder", tiny("gpt2"), "--decoder-tuning=lora"], "pip install peft"),
-        (long, ["--encoder", tiny("roberta")], "over 94 tokens"),
+        (long, ["--encoder", tiny("roberta"), "--meaning-size=0"], "over 94 tokens"),
         (long, ["--decoder", tiny("gpt2")], "over 96 tokens"),
     ]:
         assert message in textvae("train", file, "--out", tmp_path / "out", "--steps=1", *flags, status=2).err
@@ -209,5 +211,5 @@ def test_bad_choices_are_refused_before_training(tiny, textvae, tmp_path, hub, m
 def test_little_data_gets_advice_and_no_download(textvae, tmp_path, hub):
     data = write_lines(tmp_path / "texts.txt", texts(60))
     printed = textvae("train", data, "--out", tmp_path / "out", "--steps=1").err
-    assert "--encoder sentence-transformers/all-MiniLM-L6-v2 --decoder distilbert/distilgpt2" in printed
+    assert "with --decoder distilbert/distilgpt2 should" in printed
     assert not hub.requests
