@@ -27,10 +27,11 @@ parser = argparse.ArgumentParser(description=__doc__)
 for name in ("data", "unknown", "runs"):
     parser.add_argument(name, type=Path)
 parser.add_argument("--split", default="test")
+parser.add_argument("--draws", type=int, default=3, help="of the few labels, for `grow`")
 parser.add_argument("--only", nargs="+", choices=[job.__name__ for job in JOBS])
 args = parser.parse_args()
 logging.disable_progress_bar()
-material = Material(args.data, args.unknown, args.runs, args.split)
+material = Material(args.data, args.unknown, args.runs, args.split, args.draws)
 with quietly():
     for job in JOBS:
         if not args.only or job.__name__ in args.only:

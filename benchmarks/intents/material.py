@@ -32,6 +32,7 @@ class Material:
     unknown: Path
     runs: Path
     split: str
+    draws: int
 
     def __post_init__(self):
         self.train, self.validation, self.test = (

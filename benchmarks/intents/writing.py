@@ -47,10 +47,10 @@ def _self_trained(material, few, rest):
 
 
 def grow(material):
-    """Accuracies of a TF-IDF SVM and of MiniLM with logistic regression, over three draws of the labels."""
+    """Accuracies of a TF-IDF SVM and of MiniLM with logistic regression, over several draws of the labels."""
     train, test, vectors = material.train, material.test, material.minilm_vectors
     accuracies, seconds, claims = {}, [], []
-    for seed in range(3):
+    for seed in range(material.draws):
         few = train.groupby("label").sample(LABELS_AN_INTENT, random_state=seed)
         rest, started = train.drop(few.index), time.perf_counter()
         grown = material.vae.grow(few.text, few.label, rest.text, PER_LABEL, seed)

@@ -1,5 +1,6 @@
 """A larger labelled set: spread a few labels over many texts, and paraphrase those whose label is surest."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from ..decoding import sample_texts
 from ..inputs import written_examples
 from ..training_texts import TrainingHashes
 from .meanings import unit_vectors
-from .paraphrasing import STRENGTH, Paraphraser
+from .paraphrasing import QUICK, STRENGTH, Paraphraser
 from .spreading import UNLABELLED, NeighbourGraph
 
 MIN_TEXTS_A_LABEL = 2  # to hold one out
@@ -23,7 +24,7 @@ MAX_WRITTEN = 100_000
 MIN_POOL = 20_000  # unlabelled texts are sampled down to this many, or to `POOL_FACTOR` for each text that is wanted
 POOL_FACTOR = 2
 SUREST_SHARE = 0.8
-PASSES = 3
+SURPLUS = (1.0, 1.3, 2.0, 3.0)  # tries in each pass, for each text that is lacking; some have no paraphrase
 
 
 @dataclass
@@ -59,15 +60,15 @@ def grow(
     random = np.random.default_rng(int(torch.randint(2**31, (), generator=generator)))
     queues = [_in_turn(np.flatnonzero(spread == own), leads, per_label, random) for own in range(classes.max() + 1)]
 
-    paraphraser, written = Paraphraser(model, processor), list[tuple[str, int]]()
+    paraphraser, written = Paraphraser(model, processor, QUICK), list[tuple[str, int]]()
     counts = Counter[int]()
     with Progress("Growing", wanted) as progress:
-        for _ in range(PASSES):
+        for surplus in SURPLUS:
             lacking = {own: per_label - counts[own] for own in range(len(queues)) if counts[own] < per_label}
             asked = Counter[int]()
-            for own, count in lacking.items():  # a fifth more, since some texts have no paraphrase
-                asked.update(np.resize(queues[own], count + count // 5 + 1).tolist())
-                queues[own] = np.roll(queues[own], -(count + count // 5 + 1))
+            for own, count in lacking.items():
+                asked.update(np.resize(queues[own], tries := math.ceil(surplus * count)).tolist())
+                queues[own] = np.roll(queues[own], -tries)
             rows = [row for row in asked if len(pool[row]) <= model.max_length * 2]
             sources = [pool[row] for row in rows]
             examples = written_examples(model, processor, sources)

@@ -25,16 +25,25 @@ from .lexicon import Kind, Lexicon
 from .steering import KeepFacts
 
 STRENGTH = 0.5
-SOURCE_TOKENS_AT_ONCE = 512
-BEAMS = 16  # every one is a candidate
-# Each try's share of the source's wording, and its pull towards the source's words. A hard text needs more of both.
-TRIES = ((0, 0), (0.8, 1), (0, 1.5), (0.8, 2), (0, 3), (0.95, 2), (0.6, 3), (0.95, 4), (0.5, 2), (0.8, 4))
-SPARE = 1.5  # candidates to choose among, for each that is wanted
+TOKENS_AT_ONCE = 8192  # of sources, beams included
 SAME_MEANING = 0.8  # the cosine of two texts, to the sentence encoder
 # A text's doubt is the nats of what is new in it, given its own meaning, and a price on its distance from the source's.
 DISTANCE_PRICE = 28.0  # nats for each unit of cosine
 MAX_DOUBT = 6.5
 STEERED_NATS = 2.0  # the most for a name or number, which the decoder cannot be expected to guess
+
+
+class Effort(NamedTuple):
+    beams: int  # every one is a candidate
+    # Each try's share of the source's wording, and its pull towards the source's words. A hard text needs more of both.
+    tries: tuple[tuple[float, float], ...]
+    spare: float  # candidates to choose among, for each that is wanted
+
+
+THOROUGH = Effort(
+    16, ((0, 0), (0.8, 1), (0, 1.5), (0.8, 2), (0, 3), (0.95, 2), (0.6, 3), (0.95, 4), (0.5, 2), (0.8, 4)), 1.5
+)
+QUICK = Effort(6, ((0, 1.5),), 1.0)  # for when another source will do as well as a hard one
 
 
 class Candidate(NamedTuple):
@@ -43,8 +52,8 @@ class Candidate(NamedTuple):
 
 
 class Paraphraser:
-    def __init__(self, model: TextVAEModel, processor: Processor) -> None:
-        self.model, self.processor, self.lexicon = model, processor, Lexicon(model)
+    def __init__(self, model: TextVAEModel, processor: Processor, effort: Effort = THOROUGH) -> None:
+        self.model, self.processor, self.lexicon, self.effort = model, processor, Lexicon(model), effort
 
     def __call__(
         self,
@@ -58,7 +67,7 @@ class Paraphraser:
         """Up to its count for each text, nearest first. All differ by more than case and punctuation."""
         found: dict[int, list[Neighbour]] = {}
         with Progress("Paraphrasing", len(texts)) as progress:
-            for rows in length_groups(examples.texts.lengths, SOURCE_TOKENS_AT_ONCE):
+            for rows in length_groups(examples.texts.lengths, TOKENS_AT_ONCE // self.effort.beams):
                 search = _Search(self, [texts[row] for row in rows], examples.select(rows), barred)
                 found |= zip(rows, search.run([counts[row] for row in rows], strength, generator), strict=True)
                 progress.advance(len(rows))
@@ -71,6 +80,7 @@ class _Search:
     def __init__(self, parts: Paraphraser, texts: list[str], examples: Examples, barred: TrainingHashes | None) -> None:
         self.model, self.processor, self.lexicon = parts.model, parts.processor, parts.lexicon
         self.examples, self.barred = examples, barred
+        self.beams, self.tries, self.spare = parts.effort
         self.batch = examples.batch(np.arange(len(texts)), self.model.device)
         self.sources = self.lexicon.sources(texts, self.batch.source["features"].cpu())
         self.means = posteriors(self.model, examples).mean
@@ -78,8 +88,8 @@ class _Search:
 
     def run(self, counts: list[int], strength: float, generator: torch.Generator | None) -> list[list[Neighbour]]:
         found: list[list[tuple[float, Neighbour]]] = [[] for _ in counts]
-        for number, (wording, pull) in enumerate(TRIES * (1 + max(counts) // BEAMS)):
-            if not (rows := [row for row, count in enumerate(counts) if len(found[row]) < SPARE * count]):
+        for number, (wording, pull) in enumerate(self.tries * (1 + max(counts) // self.beams)):
+            if not (rows := [row for row, count in enumerate(counts) if len(found[row]) < self.spare * count]):
                 break
             latents = self._latents(rows, strength if number else strength / 5, wording, generator)
             candidates = self._likeliest(self._faithful(self._write(rows, latents, pull)), counts)
@@ -101,12 +111,12 @@ class _Search:
         """Those that have not been met before."""
         keep = KeepFacts(self.lexicon, [self.sources[row] for row in rows], pull)
         limit = int(min(1.5 * self.examples.texts.lengths[rows].max() + 6, self.model.backend.max_new_tokens))
-        options = generation_kwargs(BEAMS, num_return_sequences=BEAMS, max_new_tokens=limit)
+        options = generation_kwargs(self.beams, num_return_sequences=self.beams, max_new_tokens=limit)
         texts = to_texts(self.processor, self.model.generate(latents=latents, logits_processor=[keep], **options))
         are_barred = self.barred.contain(texts) if self.barred else [False] * len(texts)
         fresh = []
         for row, text, key, is_barred in zip(
-            np.repeat(rows, BEAMS), texts, loose_hashes(texts), are_barred, strict=True
+            np.repeat(rows, self.beams), texts, loose_hashes(texts), are_barred, strict=True
         ):
             if key not in self.seen[row] and not is_barred:
                 fresh.append(Candidate(row, text))
@@ -128,7 +138,7 @@ class _Search:
         owners = np.array([candidates[place].row for place in fits], int)
         nats, kept, taken = self._new_nats(examples.select(fits), owners, self.means[owners]), [], Counter[int]()
         for rank in np.argsort(nats, kind="stable"):
-            if nats[rank] <= MAX_DOUBT and taken[owners[rank]] < 2 * SPARE * counts[owners[rank]]:
+            if nats[rank] <= MAX_DOUBT and taken[owners[rank]] < 2 * self.spare * counts[owners[rank]]:
                 kept.append(candidates[fits[rank]])
                 taken[owners[rank]] += 1
         return kept
