@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from sentence_transformers import SentenceTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
@@ -53,6 +54,10 @@ class Material:
     @cached_property
     def vae(self):
         return self.model("default")
+
+    @cached_property
+    def meanings(self):
+        return torch.from_numpy(self.vae.embed(self.train.text, "meaning"))
 
     @cached_property
     def minilm(self):

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from sacrebleu import corpus_bleu
 from sklearn.linear_model import LogisticRegression
-from sklearn.semi_supervised import LabelSpreading
+
+from hf_textvae.inference.latent.spreading import UNLABELLED, NeighbourGraph
 
 from ..fluency import gpt2_loss
 from .material import print_row, svm
@@ -20,9 +21,9 @@ PATHS = 50
 def augment(material):
     """Leaves 50 results in RUNS/paraphrases.tsv, to be read."""
     sources, judge = material.test.sample(AUGMENTED, random_state=0), svm(material.train.text, material.train.label)
-    started = time.perf_counter()
+    started = time.process_time()
     sources["written"] = [[text for text, _ in own] for own in material.vae.augment(sources.text, seed=0)]
-    seconds = time.perf_counter() - started
+    seconds = time.process_time() - started
     pairs = sources.explode("written").dropna()
     pairs.sample(50, random_state=0)[["text", "written"]].to_csv(
         material.runs / "paraphrases.tsv", sep="\t", index=False
@@ -34,16 +35,15 @@ def augment(material):
         f"{len(pairs) / len(sources):.2f}; {1 - pairs.index.nunique() / len(sources):.0%} have none",
     )
     print_row("Their distilgpt2 loss", f"{gpt2_loss(pairs.written):.2f}; the sources {gpt2_loss(sources.text):.2f}")
-    print_row("Texts paraphrased a second", f"{len(sources) / seconds:.0f}")
+    print_row("Texts paraphrased a CPU-second", f"{len(sources) / seconds:.0f}")
 
 
 def _self_trained(material, few, rest):
-    """The real unlabelled texts, with labels spread over MiniLM's neighbours by scikit-learn."""
+    """The real unlabelled texts, with the labels that `grow` would spread. scikit-learn's spreading does far worse."""
     names, classes = np.unique(few.label, return_inverse=True)
-    given = np.pad(classes, (0, len(rest)), constant_values=-1)
-    spread = LabelSpreading("knn", n_neighbors=10, alpha=0.9, max_iter=100, tol=0.1)
-    spread.fit(material.minilm_vectors([*few.text, *rest.text]), given)
-    return pd.DataFrame({"text": rest.text, "label": names[spread.transduction_[len(few) :]]})
+    graph = NeighbourGraph(material.meanings[[*few.index, *rest.index]])
+    spread = graph.spread(np.pad(classes, (0, len(rest)), constant_values=UNLABELLED))[0][len(few) :]
+    return pd.DataFrame({"text": rest.text, "label": names[spread]})[spread != UNLABELLED]
 
 
 def grow(material):
@@ -52,9 +52,9 @@ def grow(material):
     accuracies, seconds, claims = {}, [], []
     for seed in range(material.draws):
         few = train.groupby("label").sample(LABELS_AN_INTENT, random_state=seed)
-        rest, started = train.drop(few.index), time.perf_counter()
+        rest, started = train.drop(few.index), time.process_time()
         grown = material.vae.grow(few.text, few.label, rest.text, PER_LABEL, seed)
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
         claims.append([gain["after"] - gain["before"] for gain in grown.attrs["gain"].values()])
         assert not set(grown.text) & set(train.text)
         for name, more in (
@@ -80,7 +80,7 @@ def grow(material):
     print_row(
         "The gains that `grow` reported",
         *(f"{100 * gain:+.1f}" for gain in np.mean(claims, 0)),
-        f"{np.mean(seconds):.0f} s",
+        f"{np.mean(seconds):.0f} CPU-seconds",
     )
 
 
