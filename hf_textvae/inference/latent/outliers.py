@@ -18,7 +18,7 @@ from .searching import nearest
 
 LEVELS = 30
 WORDING_SHARE = 0.15
-WORDING_HANDICAP = 0.5  # in standard deviations
+WORDING_HANDICAP = 2.0  # in standard deviations
 MIN_CALIBRATION_TEXTS = 20
 
 
