@@ -3,9 +3,17 @@
 import sys
 
 import numpy as np
-from editing import classifier, read_split
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from splits import read_split
 
 from hf_textvae import TextVAE
+
+
+def classifier(texts, labels):
+    regression = LogisticRegression(C=10, max_iter=1000)
+    return make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), regression).fit(texts, labels)
 
 
 def main(model, folder):

@@ -8,11 +8,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from editing import read_split
 from scipy.stats import spearmanr
 from sentence_transformers import SentenceTransformer
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
+from splits import read_split
 
 import hf_textvae
 

@@ -13,9 +13,9 @@ from hf_textvae import Autoencoder, Captioner, InputError, LanguageModel, PushEr
 from hf_textvae.api.base import TrainedModel
 from hf_textvae.baselines import WordVectors, build_ngram, fit_lsa, train_autoencoder, train_word2vec
 from hf_textvae.inference.decoding import Candidate
+from hf_textvae.inference.editing.search import Edit
 from hf_textvae.inference.latent.augmenting import Neighbour
 from hf_textvae.inference.latent.clustering import Clusters
-from hf_textvae.inference.latent.editing import Edit
 from hf_textvae.inference.latent.outliers import Outlier
 from hf_textvae.inference.latent.searching import Match
 from hf_textvae.training.train import TrainingResult

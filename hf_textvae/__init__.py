@@ -22,6 +22,7 @@ from .modeling.processing import (
     TextVAEProcessor,
     TwoTokenizerCaptionerProcessor,
 )
+from .modeling.seq2seq import PretrainedSeq2SeqModel
 from .modeling.vae import TextVAEForCausalLM, TextVAEModel
 
 __version__ = "0.1.0"
@@ -39,6 +40,7 @@ __all__ = [
     "PixelEncoderConfig",
     "Posterior",
     "PretrainedLanguageModel",
+    "PretrainedSeq2SeqModel",
     "PushError",
     "TextCaptionerProcessor",
     "TextEncoderConfig",

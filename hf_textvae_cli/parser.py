@@ -139,6 +139,11 @@ def _add_training(commands: Any) -> None:
     fit.add_argument("data", metavar="DATA", help=DATA)
     fit.add_argument("--name", help="of the attribute (default: that of the label column)")
     fit.add_argument("--overwrite", action="store_true", help="replace an attribute of that name")
+    fit.add_argument("--editor", metavar="NAME", help=TRAINING_OPTIONS["editor"].help.partition(": ")[2])
+    length = fit.add_mutually_exclusive_group()
+    length.add_argument("--minutes", type=float, metavar="M", help="the most to take (default: 5)")
+    length.add_argument("--steps", type=int, metavar="N", help="instead of minutes; repeats exactly")
+    fit.add_argument("--seed", type=int, default=0, metavar="N")
     _add_reading(fit, "text_column", "label_column")
 
 
@@ -235,6 +240,10 @@ def _add_row_commands(commands: Any) -> None:
     edit.add_argument(
         "--confidence", type=float, help="higher changes the attribute more surely, and more of the wording"
     )
+    fill = row_command("fill", "fill the blanks of each text, which are marked ___")
+    fill.add_argument("-n", "--n", type=int, default=5, help="for each input (default: 5)")
+    fill.add_argument("--label", metavar="VALUE", help="of an attribute, which the results are to have")
+    fill.add_argument("--attribute", metavar="NAME", help="if the model has several")
     row_command("score", "say how unusual each text is")
     outliers = row_command("outliers", "list the unusual texts")
     outliers.add_argument(

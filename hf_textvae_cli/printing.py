@@ -44,3 +44,13 @@ def print_figures(
     for name, value in (reading or {}).items() if "train" in words[:2] else ():
         words.append(flag(name) + ("" if value is True else f"={shlex.quote(value)}"))
     print(f"\nTry next: {' '.join(words)}")
+
+
+def print_attribute(report: dict[str, Any]) -> None:
+    print(
+        f"Its value is read rightly in {report['accuracy']:.0%} of {report['held_out_texts']:,} held-out texts.",
+        f"Of {report['edited_texts']} edits, {report['edit_success']:.0%} succeed by a judge that took no part in them "
+        f"(and is right on {report['judge_accuracy']:.0%} of their sources); {report['declined']:.0%} are declined.",
+        f"Those that are made keep {report['wording_kept']:.0%} of the wording.",
+        sep="\n",
+    )

@@ -2,8 +2,8 @@
 
 import sys
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -144,21 +144,36 @@ def augment(args: Namespace) -> None:
 def edit(args: Namespace) -> None:
     vae = TextVAE.from_pretrained(args.model, args.device)
     options = {"to": args.to} | ({} if args.confidence is None else {"confidence": args.confidence})
-    totals = np.zeros(3)
+    reasons, kept = Counter[str](), list[float]()
 
     def work(texts: list[str]) -> Results:
         edits = vae.edit_in_detail(texts, args.attribute, **options)
-        totals[:] += np.sum([(1, result.changed, result.wording_kept) for result in edits], axis=0)
+        reasons.update(result.reason for result in edits if not result.changed)
+        kept.extend(result.wording_kept for result in edits if result.changed)
         return [
-            [asdict(result) | {"edited": result.text, "wording_kept": round(result.wording_kept, 3)}]
-            for result in edits
+            [vars(edit) | {"edited": edit.text, "changes": edit.changes, "wording_kept": round(edit.wording_kept, 3)}]
+            for edit in edits
         ]
 
-    _answer(args, vae, work, ["edited", "changed", "move", "wording_kept"], ["edited"], 256)
-    say(
-        f"By the model's own probe, {totals[1]:.0f} of {totals[0]:.0f} now read as {args.to}; "
-        f"{totals[2] / totals[0]:.0%} of the wording is kept."
-    )
+    _answer(args, vae, work, ["edited", "changed", "changes", "reason", "move", "wording_kept"], ["edited"])
+    wording = f", which keep {np.mean(kept):.0%} of their wording" if kept else ""
+    say(f"Changed {len(kept):,} of {len(kept) + reasons.total():,} texts{wording}.")
+    for reason, count in reasons.most_common():
+        say(f"{count:,} unchanged: {reason}.")
+
+
+def fill(args: Namespace) -> None:
+    vae = TextVAE.from_pretrained(args.model, args.device)
+    counts: list[int] = []
+
+    def work(texts: list[str]) -> Results:
+        found = vae.fill(texts, args.n, label=args.label, attribute=args.attribute)
+        counts.extend(map(len, found))
+        return [[{"filled": text} for text in own] for own in found]
+
+    _answer(args, vae, work, ["filled"], ["filled"], 256)
+    if counts.count(0):
+        say(f"No filling was found for {counts.count(0):,} of {len(counts):,} texts.")
 
 
 def score(args: Namespace) -> None:

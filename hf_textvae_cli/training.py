@@ -14,11 +14,13 @@ from hf_textvae import InputError, TextVAE
 from hf_textvae.data import synthetic
 from hf_textvae.data.writing import write_rows
 from hf_textvae.inference.latent.attributes import Attribute, balanced_rows
-from hf_textvae.modeling.folders import replacing_files
+from hf_textvae.modeling.attachments import remove_unused_attachments, write_attachments
+from hf_textvae.modeling.folders import replacing_files, write_lock
 from hf_textvae.modeling.provenance import Provenance
 from hf_textvae.progress import printable, say
+from hf_textvae.training.attributes import MAX_LABELLED
 
-from .printing import print_figures, print_saved
+from .printing import print_attribute, print_figures, print_saved
 
 DEMO_TEXTS = 30_000
 DEMO_RECIPE: dict[str, Any] = {
@@ -27,14 +29,18 @@ DEMO_RECIPE: dict[str, Any] = {
     "rate": 12,
     "latent_size": 24,
     "label_column": "sentiment",
+    "editor": "none",
 }
-MAX_LABELLED = 50_000
 
 
 def train(args: Namespace) -> None:
     run = {name: getattr(args, name) for name in ("validation", "config", "resume", "overwrite", "started")}
     result = hf_textvae.train(args.data, args.out, **run, **args.options)
     if print_saved(result):
+        for name, report in result.attributes.items():
+            print(printable(f"The attribute {name!r}:"))
+            print_attribute(report)
+            print()
         print_figures(result.figures, args.out, args.data, args.reading)
 
 
@@ -86,23 +92,32 @@ def fit_attribute(args: Namespace) -> None:
     if unlabelled := (labels == "").sum():
         say(f"{unlabelled:,} texts have no label under {table.label_column!r}, and are left out.")
     rows = balanced_rows(labels, MAX_LABELLED)
-    report = vae.fit_attribute(name, list(table.values("text", rows)), labels[rows].tolist())
-    with replacing_files(args.model) as stage:
-        saved = TextVAE.from_pretrained(args.model, "cpu")  # again, since another command may have written meanwhile
-        if Provenance.of(saved.model.config).results != Provenance.of(vae.model.config).results:
-            raise InputError(f"The model in {args.model} was replaced while the attribute was fitted. Fit it again.")
-        _check_name_is_free(saved, name, args.overwrite)
-        Attribute.of(vae.model, name).store(saved.model)
-        saved.model.config.save_pretrained(stage)
-    command = ["textvae", "edit", args.model, "TEXT", f"--attribute={name}", f"--to={vae.attributes[name][-1]}"]
-    print(
-        printable(f"Saved {name!r} ({', '.join(vae.attributes[name])}), fitted on {report['fitted_texts']:,} texts."),
-        f"On {report['held_out_texts']} held-out texts its probe is right on {report['probe_accuracy']:.0%}; "
-        "by that probe "
-        f"{report['edit_success']:.0%} of edits succeed, and they keep {report['wording_kept']:.0%} of the wording.",
-        printable(f"Try next: {shlex.join(command)}"),
-        sep="\n",
-    )
+    options = {option: getattr(args, option) for option in ("editor", "minutes", "steps", "seed")}
+    report = vae.fit_attribute(name, list(table.values("text", rows)), labels[rows].tolist(), **options)
+    _save_attribute(vae, name, Path(args.model).expanduser(), args.overwrite)
+    values = vae.attributes[name]
+    command = ["textvae", "edit", args.model, "TEXT", f"--attribute={name}", f"--to={values[-1]}"]
+    print(printable(f"Saved {name!r} ({', '.join(values[:12])}{', ...' * (len(values) > 12)})."))
+    print_attribute(report)
+    print(printable(f"Try next: {shlex.join(command)}"))
+
+
+def _save_attribute(vae: TextVAE, name: str, folder: Path, overwrite: bool) -> None:
+    """The weights are not written again, and the attributes that other commands have saved meanwhile are kept."""
+    with write_lock(folder):
+        with replacing_files(folder) as stage:
+            saved, fitted = TextVAE.from_pretrained(folder, "cpu"), Provenance.of(vae.model.config)
+            if Provenance.of(saved.model.config).results != fitted.results:
+                raise InputError(f"The model in {folder} was replaced while the attribute was fitted. Fit it again.")
+            _check_name_is_free(saved, name, overwrite)
+            attribute = Attribute.of(vae.model, name)
+            attribute.store(saved.model)
+            with Provenance.editing(saved.model.config) as provenance:
+                provenance.add_data(fitted.personal_data, fitted.data_was_counted)
+            write_attachments(vae.model.attached, [str(attribute.file)], stage)
+            saved.model.config.save_pretrained(stage)
+            del saved  # Windows cannot remove a file that is mapped
+        remove_unused_attachments(folder)
 
 
 def _check_name_is_free(vae: TextVAE, name: str, overwrite: bool) -> None:

@@ -66,6 +66,14 @@ class TrainingArguments:
         None, "a Hub id, a folder or scratch; by default MiniLM for a VAE, and DINOv2 for images", needs="encoder"
     )
     decoder: str | None = parts(None, "a causal language model, such as distilbert/distilgpt2")
+    editor: str | None = parts(
+        None,
+        "for a label column: a T5 or BART model, scratch or none; by default t5-small if the texts are few",
+        needs="latent",
+    )
+    editor_steps: int | None = budget(
+        None, "by default half of the minutes, or as many steps again", check=between(1, 10**12), needs="latent"
+    )
     init: str | None = running(None, "continue this trained model on the data")
     cache_dir: str | None = parts(None, "for a frozen encoder's features; ~/.cache/hf_textvae by default")
     tracker: str | None = running(None, "any of Accelerate's, such as tensorboard")

@@ -8,7 +8,7 @@ from huggingface_hub import constants, hf_api
 from hypothesis import settings
 
 import hf_textvae
-from hf_textvae.training import sentence_encoders
+from hf_textvae.training import editor_init, sentence_encoders
 from hf_textvae_cli.main import main
 from tests.fake_hub import TOKEN, FakeHub
 from tests.helpers import draw_scenes, pairs, reviews, texts
@@ -37,6 +37,7 @@ def plain_by_default():
     real = sentence_encoders.default_for
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sentence_encoders, "default_for", lambda texts: "scratch")
+        patch.setattr(editor_init, "default_for", lambda texts: "scratch")
         yield real
 
 
@@ -51,7 +52,7 @@ def meaning_folder(tmp_path_factory):
     encoder = save_family("bert", tmp_path_factory.mktemp("words"), hidden_size=96, initializer_range=0.02)
     options = {"hidden_size": 64, "batch_tokens": 640, "meaning_size": 48, "latent_size": 60, "rate": 8}
     folder, cache = tmp_path_factory.mktemp("meaning"), tmp_path_factory.mktemp("features")
-    options |= {"encoder": encoder, "label_column": "sentiment", "cache_dir": cache}
+    options |= {"encoder": encoder, "label_column": "sentiment", "cache_dir": cache, "editor_steps": 300}
     vae = hf_textvae.load(hf_textvae.train(reviews(8000), folder, steps=700, quiet=True, **options).out)
     vae.model.config.provenance["data_was_counted"] = True  # as if its encoder had come from the Hub
     vae.save_pretrained(folder)
@@ -66,7 +67,8 @@ def meaning_vae(meaning_folder):
 @pytest.fixture(scope="session")
 def vae_folder(tmp_path_factory):
     options = {"hidden_size": 64, "batch_tokens": 640, "latent_size": 16, "rate": 12, "label_column": "sentiment"}
-    return hf_textvae.train(reviews(8000), tmp_path_factory.mktemp("vae"), steps=700, quiet=True, **options).out
+    folder = tmp_path_factory.mktemp("vae")
+    return hf_textvae.train(reviews(8000), folder, steps=700, editor="none", quiet=True, **options).out
 
 
 @pytest.fixture(scope="session")

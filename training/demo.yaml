@@ -4,3 +4,4 @@ encoder: scratch
 rate: 12
 latent_size: 24
 label_column: sentiment
+editor: none

@@ -18,21 +18,20 @@ from ..inference.decoding import (
     generator_for,
 )
 from ..inference.inputs import as_labels
-from ..inference.latent import augmenting, editing, growing
+from ..inference.latent import augmenting, growing
 from ..inference.latent.attributes import Attribute, check_labels
 from ..inference.latent.labelled_sampling import sample_with_values
 from ..inference.latent.meanings import unit_vectors
 from ..inference.latent.paraphrasing import STRENGTH, Paraphraser
-from ..inference.scoring import posteriors
 from ..modeling.errors import BadItem, InputError
 from ..modeling.vae import TextVAEModel
-from .meanings import MeaningMethods
+from .editing import EditingMethods
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class TextVAE(MeaningMethods):
+class TextVAE(EditingMethods):
     """A trained text VAE. Results keep the order of their inputs."""
 
     task = "vae"
@@ -149,72 +148,6 @@ class TextVAE(MeaningMethods):
         frame = _labelled_frame(list(zip(grown.texts, names[grown.classes].tolist(), strict=True)))
         frame.attrs["gain"] = {name: asdict(gain) for name, gain in gains.items()}
         return frame
-
-    @property
-    def attributes(self) -> dict[str, list[str]]:
-        """The fitted attributes and their values."""
-        self.model.drop_stale_results()
-        return {name: attribute["values"] for name, attribute in (self.model.config.attributes or {}).items()}
-
-    def fit_attribute(self, name: str, texts: Any, labels: Any) -> dict[str, Any]:
-        """Learn an attribute, and return how editing it went on held-out texts. `save_pretrained` keeps it.
-
-        Args:
-            name: To call it by.
-            texts: As for `embed`.
-            labels: One for each text, with five texts or more for each value.
-
-        Example:
-            >>> report = vae.fit_attribute("tense", rows.text, rows.tense)
-        """
-        self.model.drop_stale_results()
-        strings = self._strings(texts)
-        values = as_labels(labels, len(strings))
-        check_labels(name, values)
-        examples = self._prepare(strings)[1]
-        means = posteriors(self.model, examples).mean
-        self.model.vouch_for_weights()
-        return editing.fit_attribute(self.model, self.processor, name, strings, means, np.array(values))
-
-    def edit(
-        self, texts: Any, attribute: str | None = None, *, to: Any, confidence: float = editing.CONFIDENCE
-    ) -> list[str]:
-        """Each text, moved just far enough to have another value of an attribute.
-
-        Args:
-            texts: As for `embed`.
-            attribute: Its name, if the model has several.
-            to: The value.
-            confidence: That the probe must have in it. A higher one changes more of the wording.
-
-        Example:
-            >>> edited = vae.edit("the soup was very good .", "sentiment", to="negative")
-        """
-        return [result.text for result in self.edit_in_detail(texts, attribute, to=to, confidence=confidence)]
-
-    def edit_in_detail(
-        self, texts: Any, attribute: str | None = None, *, to: Any, confidence: float = editing.CONFIDENCE
-    ) -> list[editing.Edit]:
-        """As `edit`, with whether it worked, the size of the move and the share of the wording kept.
-
-        Args:
-            texts, attribute, to, confidence: As for `edit`.
-
-        Example:
-            >>> vae.edit_in_detail("the soup was very good .", "sentiment", to="negative")[0].changed
-            True
-        """
-        known = Attribute.of(self.model, attribute)
-        strings, examples = self._prepare(texts)
-        return editing.edit(
-            self.model,
-            self.processor,
-            known,
-            strings,
-            examples,
-            np.full(len(strings), known.index(as_label(to))),
-            confidence,
-        )
 
 
 def _labelled_frame(rows: list[tuple[str, str]]) -> "pd.DataFrame":

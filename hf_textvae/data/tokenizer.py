@@ -32,7 +32,7 @@ def tokenizer_for(
     columns = columns or table.tokenized_columns
     if vocab_size is None:
         characters = sum(len(text) for column in columns for text in table.values(column, rows))
-        vocab_size = int(np.clip(round(4 * math.sqrt(characters), -2), 600, 8000)) if kind == "bpe" else 30_000
+        vocab_size = default_vocab_size(characters) if kind == "bpe" else 30_000
     if kind != "words" and vocab_size < SMALLEST_BPE_VOCABULARY:
         raise InputError(
             f"`vocab_size` is {vocab_size}; the bytes alone need {SMALLEST_BPE_VOCABULARY}. Give at least that."
@@ -40,6 +40,10 @@ def tokenizer_for(
     sample = rows[:: -(-len(rows) // MAX_TEXTS)]
     texts = chain.from_iterable(table.values(column, sample) for column in columns)
     return train_tokenizer(texts, kind, vocab_size, max_length)
+
+
+def default_vocab_size(characters: int) -> int:
+    return int(np.clip(round(4 * math.sqrt(characters), -2), 600, 8000))
 
 
 def train_tokenizer(texts: Iterable[str], kind: str, vocab_size: int, max_length: int) -> PreTrainedTokenizerFast:

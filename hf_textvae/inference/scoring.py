@@ -8,10 +8,13 @@ from torch import Tensor
 
 from ..data.batching import length_groups
 from ..data.dataset import Batch, Examples
+from ..modeling.losses import IGNORED
 from ..modeling.posterior import Posterior
+from ..modeling.processing import Processor
 from ..modeling.text_model import TextModel
 from ..modeling.vae import TextVAEModel
 from ..progress import Progress
+from .inputs import written_examples
 
 GROUP_TOKENS = 2048
 
@@ -34,10 +37,14 @@ def batch_losses(model: TextModel, batch: Batch, latents: Tensor | None = None) 
     return model.token_losses(model.hidden_states(batch.input_ids, conditioning=conditioning), batch.targets)
 
 
-def sequence_losses(model: TextModel, examples: Examples, latents: Tensor | None = None) -> np.ndarray:
-    """Nats per text, in the order of the examples."""
+def sequence_losses(
+    model: TextModel, examples: Examples, latents: Tensor | None = None, with_end: bool = True
+) -> np.ndarray:
+    """Nats per text, in the order of the examples. Without their end, they are scored as the starts of texts."""
     losses = np.zeros(len(examples))
     for rows, batch in batches(model, examples, "Scoring"):
+        if not with_end:
+            batch.targets[batch.targets == examples.texts.eos_id] = IGNORED
         losses[rows] = batch_losses(model, batch, None if latents is None else latents[rows]).sum(1).cpu().numpy()
     return losses
 
@@ -50,3 +57,8 @@ def posteriors(model: TextVAEModel, examples: Examples) -> Posterior:
         posterior = model.encode(batch.input_ids, **batch.source)
         found.mean[rows], found.logvar[rows] = posterior.mean.cpu(), posterior.logvar.cpu()
     return found
+
+
+def embed_written(model: TextVAEModel, processor: Processor, texts: list[str]) -> Tensor:
+    """The posterior means of texts that need not fit the model."""
+    return posteriors(model, written_examples(model, processor, texts)).mean

@@ -29,6 +29,10 @@ AUTO_CLASSES: dict[str, dict[str, tuple[str, ...]]] = {
         "configuration.PretrainedLMConfig": ("AutoConfig",),
         "composite.PretrainedLanguageModel": _CAUSAL,
     },
+    "textvae_pretrained_seq2seq": {
+        "configuration.PretrainedSeq2SeqConfig": ("AutoConfig",),
+        "seq2seq.PretrainedSeq2SeqModel": ("AutoModel", "AutoModelForSeq2SeqLM"),
+    },
     "textvae_ngram": {"ngram.NgramConfig": ("AutoConfig",), "ngram.NgramForCausalLM": _CAUSAL},
     "textvae_autoencoder": {
         "autoencoder.AutoencoderConfig": ("AutoConfig",),

@@ -14,8 +14,9 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers import initialization as init
 
+from .attachments import ATTACHMENT_FILE, Tensors, read_attachment, write_attachments
 from .auto import MODULE, auto_map
-from .card_files import CARD, is_our_card, replacing_model, without_results
+from .card_files import CARD, checkpoint_file, is_our_card, replacing_model, without_results
 from .checkpoint_code import checkpoint_code
 from .errors import InputError
 from .folders import CONFIG, finish_interrupted_write
@@ -37,6 +38,7 @@ class NativeModel(PreTrainedModel):
     _supports_sdpa = True
     _no_split_modules = ["Block"]
     hub_origin: dict[str, Any] = {}  # where on the Hub the weights came from, so that a push finds their tokenizer
+    attached: dict[str, Tensors] = {}  # the content of the config's `attachments`; replaced, never changed in place
     holds_training_text = False
     task: ClassVar[str]  # the name of the task that trains it
     description: ClassVar[str]  # for messages, such as "a text VAE"
@@ -94,6 +96,8 @@ class NativeModel(PreTrainedModel):
                 f"The weights of {name} (model.safetensors) do not match its config.json. Take both from the same "
                 "model. If you changed the weights yourself, load them with ignore_mismatched_sizes=True and save."
             )
+        files = filter(ATTACHMENT_FILE.fullmatch, model.config.attachments)
+        model.attached = {file: found for file in files if (found := read_attachment(checkpoint_file(model, file)))}
         if not model.config.provenance:
             model._adopt(folder, is_whole)
         return (model, report) if wants_report else model
@@ -187,6 +191,7 @@ class NativeModel(PreTrainedModel):
         with replacing_model(folder, self) as stage:
             super().save_pretrained(stage, is_main_process, state_dict, **kwargs)
             (stage / f"{MODULE}.py").write_text(checkpoint_code(self.config.model_type), "utf-8")
+            write_attachments(self.attached, self.config.attachments, stage)
             card = (folder / CARD).read_bytes() if (folder / CARD).is_file() and (folder / CONFIG).is_file() else b""
             if is_our_card(card) and (stage / CONFIG).exists() and not has_same_results(self.config, folder / CONFIG):
                 (stage / CARD).write_bytes(without_results(card))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
+from .attachments import remove_unused_attachments
 from .errors import PushError
 from .folders import CONFIG, files_in, replacing_files, write_lock
 from .provenance import has_same_results, short_digest
@@ -56,6 +57,7 @@ def replacing_model(folder: Path, model: "NativeModel") -> Iterator[Path]:
             is_other = CONFIG in written and not has_same_results(model.config, folder / CONFIG)
         for name in {*filter(WEIGHT_FILE.fullmatch, os.listdir(folder))} - {*written} if CONFIG in written else ():
             (folder / name).unlink()  # sharded before and not now, or now
+        remove_unused_attachments(folder)
         if is_other and report.is_file():  # not deleted, since it may have been edited
             report.replace(report.with_stem(f"earlier-weights-{short_digest(report.read_bytes())}"))
 

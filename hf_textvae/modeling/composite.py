@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel, AutoModelForCausalLM, GenerationConfig, PreTrainedConfig, PreTrainedModel
+from transformers import AutoModel, GenerationConfig, PreTrainedConfig, PreTrainedModel
 from transformers.utils import ModelOutput
 
 from .adapter import DecoderAdapter
@@ -31,8 +31,9 @@ class CompositeModel(TextModel):
     def __init__(self, config: CompositeConfig, decoder: PreTrainedModel | None = None) -> None:
         super().__init__(config)
         self.backend_class = backend_for(config.decoder)
-        self.decoder = self._new_part(config.decoder, AutoModelForCausalLM) if decoder is None else decoder
+        self.decoder = self._new_part(config.decoder, self.backend_class.auto_class) if decoder is None else decoder
         config.decoder = self.decoder.config
+        self.backend.adopt_head()
         self.adapter = self.backend.new_adapter()
         self.generation_config = GenerationConfig.from_model_config(config)
 

@@ -11,7 +11,7 @@ from .errors import InputError
 NATIVE_FORMAT = 1
 PRETRAINED_FORMAT = 2  # adds pretrained decoders and text encoders
 CLASSICS_FORMAT = 3  # adds mixers other than full attention, and the baselines
-FORMAT_VERSION = 4  # adds a latent with a meaning
+FORMAT_VERSION = 4  # adds a latent with a meaning, editors and pretrained encoder-decoders
 DEFAULT_MAX_LENGTH = 512
 
 RECURRENCES = ("elman", "gru", "lstm")
@@ -39,6 +39,11 @@ class VersionedConfig(PreTrainedConfig):
     def encoder_has_tokenizer(self) -> bool:
         """One of its own, other than the decoder's."""
         return False
+
+    @property
+    def attachments(self) -> list[str]:
+        """The files of tensors that go with the model, besides its weights."""
+        return []
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
@@ -162,6 +167,23 @@ class PretrainedLMConfig(CompositeConfig):
     model_type = "textvae_pretrained_lm"
 
 
+class PretrainedSeq2SeqConfig(CompositeConfig):
+    """A pretrained encoder-decoder. `decoder` is the config of all of it."""
+
+    model_type = "textvae_pretrained_seq2seq"
+
+    is_encoder_decoder: bool = True
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        self.format_version = FORMAT_VERSION
+        self.decoder_start_token_id = getattr(self.decoder, "decoder_start_token_id", None)
+
+    def get_text_config(self, decoder: bool | None = None, encoder: bool | None = None) -> PreTrainedConfig:
+        """Caches are sized by this, and the two stacks may differ in depth."""
+        return self.decoder.get_text_config(decoder=decoder, encoder=encoder)
+
+
 class EncoderDecoderBaseConfig(CompositeConfig):
     """An encoder and a decoder."""
 
@@ -238,6 +260,10 @@ class TextVAEConfig(EncoderDecoderBaseConfig):
                     f"`latent_size` is {self.latent_size}, which leaves the wording no room beside a meaning of "
                     f"{self.meaning_size}. Raise it, or lower `meaning_size`."
                 )
+
+    @property
+    def attachments(self) -> list[str]:
+        return [saved["file"] for saved in (self.attributes or {}).values() if "file" in saved]
 
 
 class CaptionerConfig(EncoderDecoderBaseConfig):

@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedConfig
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, Cache, PreTrainedConfig
 
 from .adapter import BLOCK_SHARE, DecoderAdapter
-from .configuration import CompositeConfig, DecoderConfig, EncoderDecoderBaseConfig, TextEncoderConfig
+from .conditioning import UNCONDITIONED, Conditioning
+from .configuration import (
+    DEFAULT_MAX_LENGTH,
+    CompositeConfig,
+    DecoderConfig,
+    EncoderDecoderBaseConfig,
+    TextEncoderConfig,
+)
 from .errors import InputError
-from .layers import OutputProjection
+from .layers import OutputProjection, Trace
 from .steppers import AttentionStepper, Stepper, is_unaltered
 
 if TYPE_CHECKING:
@@ -21,6 +28,7 @@ if TYPE_CHECKING:
 class DecoderBackend:
     """A view of a model, with no state of its own. As it stands, it serves a decoder that is our own code."""
 
+    auto_class: Any = AutoModelForCausalLM  # that builds its decoder
     no_code_std = 0.3  # of a fresh vector that stands for no code
     tokenizer_kind = "of unknown kind"  # where its run does not say
 
@@ -37,6 +45,9 @@ class DecoderBackend:
     @staticmethod
     def expect_encoder_states(config: CompositeConfig, expected: bool) -> None:
         config.decoder.add_cross_attention = expected
+
+    def adopt_head(self) -> None:
+        """Our losses and search take the logits from the head alone, so all that makes them must be in it."""
 
     def new_adapter(self) -> DecoderAdapter | None:
         """Weights of our own by which the decoder is conditioned, if it needs any."""
@@ -189,5 +200,67 @@ class CausalLMBackend(DecoderBackend):
         return (frequencies + predictions()) / 2
 
 
+class Seq2SeqBackend(DecoderBackend):
+    """A pretrained encoder-decoder, whose decoder attends to the states of its own encoder."""
+
+    auto_class = AutoModelForSeq2SeqLM
+    tokenizer_kind = "pretrained"
+
+    @staticmethod
+    def expect_encoder_states(config: CompositeConfig, expected: bool) -> None:
+        raise InputError(f"A {config.decoder.model_type} model has its own encoder, and cannot be joined to another.")
+
+    def adopt_head(self) -> None:
+        if (bias := getattr(self.decoder, "final_logits_bias", None)) is not None:  # BART and Marian keep it apart
+            self.decoder.get_output_embeddings().bias = nn.Parameter(bias[0].clone())
+            self.decoder.final_logits_bias = torch.zeros_like(bias)
+
+    def hidden_states(
+        self,
+        input_ids: Tensor | None,
+        attention_mask: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        cache: Cache | None = None,
+        *,
+        inputs_embeds: Tensor | None = None,
+        conditioning: Conditioning = UNCONDITIONED,
+        trace: Trace | None = None,
+    ) -> Tensor:
+        trace, config = trace or Trace(), self.decoder.config
+        output = self.decoder.get_decoder()(
+            input_ids=input_ids,
+            attention_mask=attention_mask,
+            inputs_embeds=inputs_embeds,
+            encoder_hidden_states=conditioning.encoder_hidden_states,
+            encoder_attention_mask=conditioning.encoder_attention_mask,
+            cache=cache,
+            use_cache=cache is not None,
+            **trace.arguments(),
+        )
+        trace.take(output)
+        if trace.cross_attentions is not None:
+            trace.cross_attentions += output.cross_attentions or ()
+        is_scaled = getattr(config, "scale_decoder_outputs", False)  # as the first T5 was, for its tied head
+        return output.last_hidden_state * config.hidden_size**-0.5 if is_scaled else output.last_hidden_state
+
+    @property
+    def dropout_config(self) -> PreTrainedConfig:
+        return self.model.config
+
+    @property
+    def max_length(self) -> int:
+        """T5's positions are relative, and have no end."""
+        return int(getattr(self.decoder.config, "max_position_embeddings", DEFAULT_MAX_LENGTH))
+
+    @property
+    def max_new_tokens(self) -> float:
+        return self.max_length - 1
+
+    def start_as_unigram_model(self, log_frequencies: Tensor) -> None:
+        """It knows better already."""
+
+
 def backend_for(decoder: PreTrainedConfig) -> type[DecoderBackend]:
-    return NativeBackend if isinstance(decoder, DecoderConfig) else CausalLMBackend
+    if isinstance(decoder, DecoderConfig):
+        return NativeBackend
+    return Seq2SeqBackend if decoder.is_encoder_decoder else CausalLMBackend

@@ -13,6 +13,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError, Repository
 from huggingface_hub.utils import build_hf_headers, get_session, hf_raise_for_status, validate_repo_id
 from transformers import PreTrainedTokenizerFast
 
+from .attachments import ATTACHMENT_GLOB
 from .auto import MODULE
 from .card_files import CARD, CARD_MODEL_ID, checkpoint_file, inherited_card
 from .errors import InputError, PushError
@@ -92,7 +93,7 @@ def staged(
         text = card.read_bytes() if isinstance(card, Path) else card.encode() if isinstance(card, str) else card
         (folder / CARD).write_bytes(text.replace(CARD_MODEL_ID.encode(), repo_id.encode()))
         for path in list(folder.rglob("*")):
-            if path.is_file() and path.relative_to(folder).as_posix() not in ALLOWED_FILES:
+            if path.is_file() and path.relative_to(folder).as_posix() not in (*ALLOWED_FILES, *model.attached):
                 path.unlink()
         yield folder
 
@@ -139,7 +140,7 @@ def push(
             folder_path=folder,
             revision=revision,
             commit_message=commit_message,
-            delete_patterns=list(ALLOWED_FILES),
+            delete_patterns=[*ALLOWED_FILES, ATTACHMENT_GLOB],
         )
     if tag:
         with _explained(repo_id, f"The model was published, but without the tag {tag!r}"):

@@ -14,6 +14,7 @@ from transformers import (
     AutoConfig,
     AutoModel,
     AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
     AutoTokenizer,
     PreTrainedConfig,
     PreTrainedModel,
@@ -32,7 +33,10 @@ ROLES = {
     "text encoder": ("a text encoder", "sentence-transformers/all-MiniLM-L6-v2"),
     "image encoder": ("an image encoder", "facebook/dinov2-small"),
     "decoder": ("a causal language model", "distilbert/distilgpt2"),
+    "encoder-decoder": ("a model of the T5, BART or Marian family", "google-t5/t5-small"),
 }
+SEQ2SEQ_FAMILIES = ("t5", "bart", "marian")  # whose heads `Seq2SeqBackend` is known to reproduce
+_LOADERS = {"decoder": AutoModelForCausalLM, "encoder-decoder": AutoModelForSeq2SeqLM}
 
 
 @contextmanager
@@ -71,6 +75,8 @@ def position_count(encoder: PreTrainedModel, default: int = DEFAULT_MAX_LENGTH) 
 def role_of(config: PreTrainedConfig) -> str | None:
     if is_image_config(config):
         return "image encoder"
+    if config.is_encoder_decoder and config.model_type in SEQ2SEQ_FAMILIES:
+        return "encoder-decoder"
     if config.is_encoder_decoder or not hasattr(config, "max_position_embeddings"):
         return None
     if type(config) in MODEL_FOR_MASKED_LM_MAPPING:
@@ -95,7 +101,7 @@ def load_part(name: str | os.PathLike[str], *roles: str, **hub: Any) -> PreTrain
     """In float32 and from safetensors, with no code of the checkpoint's own."""
     role = role_of(part_config(name, *roles, **hub)) or ""
     with loading(name, role):
-        model, report = (AutoModelForCausalLM if role == "decoder" else AutoModel).from_pretrained(
+        model, report = _LOADERS.get(role, AutoModel).from_pretrained(
             os.path.expanduser(name),
             dtype=torch.float32,
             use_safetensors=True,
@@ -160,6 +166,11 @@ def decoder_tokenizer(name: str | os.PathLike[str], **hub: Any) -> PreTrainedTok
     drop_broken_characters(stock.backend_tokenizer)
     pad = stock.pad_token or stock.eos_token
     return _wrapped(stock, bos_token=start, eos_token=stock.eos_token, pad_token=pad, padding_side="left")
+
+
+def seq2seq_tokenizer(name: str | os.PathLike[str], **hub: Any) -> PreTrainedTokenizerFast:
+    """An encoder-decoder's own, as it is."""
+    return _stock_tokenizer(name, "encoder-decoder", "pad_token", hub)
 
 
 def encoder_tokenizer(name: str | os.PathLike[str], **hub: Any) -> PreTrainedTokenizerFast:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -36,6 +37,11 @@ class Provenance:
     training_hashes: str | None = None  # the digest of that file
     hashes_are_complete: bool = False
     hashes_lack_marks: bool = False  # some were made without vowel signs and accents
+
+    def add_data(self, personal_data: dict[str, int], was_counted: bool = True) -> None:
+        """The larger of each count, and not their sum: the texts may be the same."""
+        self.personal_data = dict(Counter(self.personal_data) | Counter(personal_data))
+        self.data_was_counted &= was_counted
 
     @classmethod
     def of(cls, config: VersionedConfig) -> Self:

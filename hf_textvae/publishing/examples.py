@@ -2,6 +2,7 @@
 
 import base64
 import io
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from transformers import PreTrainedTokenizerFast
 
 from ..evaluation.evaluator import EvalOutput
 from ..inference.decoding import decode_latents, generation_kwargs
-from ..inference.latent.editing import wording_kept
+from ..inference.editing.differences import wording_kept
+from ..inference.editing.kit import EditingKit
+from ..inference.editing.search import Edit, edit
 from ..inference.latent.geometry import latent_grid
 from ..inference.latent.interpolating import interpolate
 from ..modeling.captioner import CaptionerModel
@@ -20,6 +23,7 @@ from ..modeling.processing import Processor, source_tokenizer_of
 from ..modeling.vae import TextVAEModel
 
 SHOWN = 8
+MAX_ATTRIBUTES = 4
 WITH_ATTENTION = 3
 THUMBNAIL_SIDE = 224
 MAX_ATTENTION_TOKENS = 40
@@ -43,8 +47,23 @@ def latent_examples(model: TextVAEModel, tokenizer: PreTrainedTokenizerFast, out
             {"start": output.texts[start], "end": output.texts[end], "steps": steps}
             for (start, end), steps in zip(ends, paths, strict=True)
         ],
+        "edits": _edits(model, tokenizer, output),
         "grid": [grid[start : start + GRID_SIDE] for start in range(0, len(grid), GRID_SIDE)],
     }
+
+
+def _edits(model: TextVAEModel, processor: Processor, output: EvalOutput) -> list[tuple[str, str, Edit]]:
+    """With the attribute's name and the value asked for, which is one that the probe does not read in the text."""
+    assert output.means is not None
+    random, shown = np.random.default_rng(0), list[tuple[str, str, Edit]]()
+    kits = list(islice(EditingKit.all_of(model), MAX_ATTRIBUTES))
+    for kit in kits:
+        name, rows = kit.attribute.name, random.permutation(len(output.texts))[: SHOWN // len(kits)]
+        values, own = kit.attribute.values, kit.attribute.probabilities(torch.from_numpy(output.means[rows])).argmax(1)
+        wanted = (own + random.integers(1, len(values), len(rows))) % len(values)
+        edits = edit(model, processor, kit, [output.texts[row] for row in rows], wanted)
+        shown += [(name, values[value], result) for value, result in zip(wanted, edits, strict=True)]
+    return shown
 
 
 def caption_examples(model: CaptionerModel, processor: Processor, output: EvalOutput) -> dict[str, Any]:

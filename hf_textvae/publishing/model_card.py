@@ -22,7 +22,7 @@ from ..modeling.text_model import TextModel
 from ..modeling.versions import TRANSFORMERS_VERSIONS
 from .figures import SHOWN, figure_rows
 
-PLACEHOLDERS = (FROM_SCRATCH, "ENCODER", "DECODER", "MODEL")
+PLACEHOLDERS = ("EDITOR", "none", FROM_SCRATCH, "ENCODER", "DECODER", "MODEL")
 _HELD_OUT = {
     "dataset_type": "held-out",
     "dataset_name": "Held-out part of the training data",
@@ -96,7 +96,9 @@ def write_card(model: TextModel) -> str:
     title, pipeline_tag, description, usage = KINDS[model.task + " of images" * config.reads_images]
     if config.encoder_has_tokenizer:
         usage = USAGE_WITH_TWO_TOKENIZERS.get(model.task, usage)
-    bases = [name for name in (summary.encoder, summary.decoder, summary.init) if name and name not in PLACEHOLDERS]
+    editors = [saved["report"].get("editor") for saved in (getattr(config, "attributes", None) or {}).values()]
+    names = dict.fromkeys([summary.encoder, summary.decoder, summary.init, *editors])
+    bases = [name for name in names if name and name not in PLACEHOLDERS]
     metadata = ModelCardData(
         model_name=title,
         library_name="transformers",

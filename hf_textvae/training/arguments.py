@@ -56,7 +56,7 @@ def _checked(name: str, value: Any, table: dict[str, Option]) -> Any:
         close = difflib.get_close_matches(name, table, 1)
         hint = f"Did you mean `{close[0]}`?" if close else f"The options are: {', '.join(sorted(table))}."
         raise InputError(f"There is no option `{name}`. {hint}")
-    if UNDECODED.search(str(value)) and name not in ("encoder", "decoder", "init", "cache_dir"):
+    if UNDECODED.search(str(value)) and name not in ("encoder", "decoder", "editor", "init", "cache_dir"):
         raise InputError(f"`{name}` holds bytes that are not UTF-8, and could not be saved.")
     try:
         return table[name].parse(value)

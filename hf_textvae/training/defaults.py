@@ -80,6 +80,20 @@ LM_SIZES = [(64, 0, 2), (96, 0, 2), (128, 0, 3), (192, 0, 3), (256, 0, 4), (384,
 CAPTION_SIZES = [(64, 2, 2), (96, 2, 2), (128, 2, 2), (160, 3, 2), (192, 3, 3), (256, 4, 4), (384, 4, 6)]
 CROSS_ATTENTION_COST = 1.4
 SIZE_BESIDE_PRETRAINED_DECODER = 2  # a place in those lists
+# An editor writes only its blanks, so its decoder runs on few positions.
+EDITOR_SHAPES = [Shape(*size, 0.7) for size in [(64, 2, 2), (96, 2, 2), (128, 2, 2), (160, 3, 2), (256, 4, 3)]]
+EDITOR_TUNING_RATE = 5e-4
+
+
+@dataclass(frozen=True)
+class EditorSteps:
+    batch_tokens: int
+    groups_per_step: int
+    max_epochs: float
+
+
+FOR_NATIVE_EDITOR = EditorSteps(2400, 3, 40.0)
+FOR_PRETRAINED_EDITOR = EditorSteps(300, 1, 10.0)
 
 
 @dataclass(frozen=True)
@@ -153,7 +167,7 @@ def for_meaning(texts: int, encoder_width: int, given: dict[str, Any]) -> dict[s
 def readable_tokens(encoder: PreTrainedConfig, flops: float, seconds: float | None) -> float:
     """That a frozen encoder gets through in its share of the budget."""
     per_token = pretrained_flops(encoder, "whole", False) / 3  # a forward pass alone
-    return READING_SHARE * (seconds or math.inf) * READING_SPEED * flops / per_token
+    return READING_SHARE * (seconds or math.inf) * READING_SPEED * flops / max(per_token, 1)
 
 
 def for_likelihood(plan: Plan, given: dict[str, Any]) -> dict[str, Any]:

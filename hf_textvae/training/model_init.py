@@ -75,15 +75,15 @@ class StartingPoint:
 
     def public_names(self, init: str | None, is_pretrained_by_default: bool) -> dict[str, Any]:
         """For the summary, which names no path."""
-        encoder = _public_name(self.encoder or self.sentence_encoder, "ENCODER")
+        encoder = public_name(self.encoder or self.sentence_encoder, "ENCODER")
         return {
             "encoder": encoder or (FROM_SCRATCH if is_pretrained_by_default else None),
-            "decoder": _public_name(self.decoder, "DECODER"),
-            "init": _public_name(init, "MODEL"),
+            "decoder": public_name(self.decoder, "DECODER"),
+            "init": public_name(init, "MODEL"),
         }
 
 
-def _public_name(name: str | None, placeholder: str) -> str | None:
+def public_name(name: str | None, placeholder: str) -> str | None:
     is_path = name and (Path(name).expanduser().exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name))
     return placeholder if is_path else name
 

@@ -69,3 +69,18 @@ def share_start(model: NativeModel, accelerator: Accelerator) -> None:
         for tensor in (*model.parameters(), *model.buffers()):
             if id(tensor) not in loaded:
                 broadcast(tensor.data)
+
+
+class Alone:
+    """In place of an `Accelerator`, for what one process trains while any others wait. A real one would count them."""
+
+    process_index, num_processes = 0, 1
+
+    def __init__(self, bfloat16: bool) -> None:
+        self.mixed_precision = "bf16" if bfloat16 else "no"
+
+    def backward(self, loss: torch.Tensor) -> None:
+        loss.backward()
+
+    def log(self, values: dict[str, float], step: int) -> None:
+        pass

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..inference.loading import WORD_VECTORS
 from ..inference.training_texts import hide_from_git
+from ..modeling.attachments import remove_unused_attachments
 from ..modeling.base import NativeModel
 from ..modeling.errors import InputError
 from ..modeling.folders import (
@@ -122,6 +123,7 @@ class RunFolder:
                     yield stage
                     new = files_in(stage)
                     (stage / MANIFEST).write_text(json.dumps(sorted({*old, *new}), indent=1))
+                remove_unused_attachments(self.root)
                 if left_over := set(old) - set(new):
                     for name in left_over:
                         (self.root / name).unlink(missing_ok=True)

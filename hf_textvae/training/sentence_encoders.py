@@ -19,14 +19,14 @@ _LATIN = regex.compile(r"[\p{Latin}\p{M}]+")
 
 
 def default_for(texts: list[str]) -> str:
-    _require_reachable(ENGLISH)
+    require_reachable(ENGLISH, "encoder")
     if foreign_share(texts, encoder_tokenizer(ENGLISH).get_vocab()) <= MAX_FOREIGN_SHARE:
         return ENGLISH
-    _require_reachable(MULTILINGUAL)
+    require_reachable(MULTILINGUAL, "encoder")
     return MULTILINGUAL
 
 
-def _require_reachable(name: str) -> None:
+def require_reachable(name: str, option: str) -> None:
     """One request. Without a network, a download is tried again and again before it fails."""
     if Path(name).is_dir() or isinstance(try_to_load_from_cache(name, "model.safetensors"), str):
         return
@@ -34,8 +34,8 @@ def _require_reachable(name: str) -> None:
         get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=PATIENCE_SECONDS)
     except Exception as error:  # the HTTP client's own errors share no base with OSError
         raise InputError(
-            f"The sentence encoder {name} is not on this machine, and could not be fetched from the Hugging Face Hub "
-            f"({type(error).__name__}). Connect, or pass `encoder='{FROM_SCRATCH}'` to train without one."
+            f"The {option} {name} is not on this machine, and could not be fetched from the Hugging Face Hub "
+            f"({type(error).__name__}). Connect, or pass `{option}='{FROM_SCRATCH}'` to train without it."
         ) from error
 
 

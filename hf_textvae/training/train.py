@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class TrainingResult:
     figures: dict[str, Any]
     failed_steps: tuple[str, ...] = ()
     is_main_process: bool = True
+    attributes: dict[str, dict[str, Any]] = field(default_factory=dict)  # for each, as `fit_attribute` reports
 
 
 class Stopped(KeyboardInterrupt):
@@ -89,7 +90,7 @@ def run(
         history = _fit(task, accelerator, folder, fingerprint, checkpoint) if isinstance(task, GradientTask) else []
         if accelerator.is_main_process:
             failed_steps = finalize(task, folder, fingerprint, history)
-            result = replace(result, figures=task.figures, failed_steps=failed_steps)
+            result = replace(result, figures=task.figures, failed_steps=failed_steps, attributes=task.attributes)
             numbers = {f"final/{name}": value for name, value in task.figures.items() if isinstance(value, float)}
             accelerator.log(numbers, history[-1].step if history else None)
         accelerator.wait_for_everyone()

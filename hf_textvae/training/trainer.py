@@ -21,8 +21,8 @@ from ..progress import Progress
 from .checkpoint import Checkpoint, Evaluation, TrainerState
 from .kl_schedule import SETTLED, RateController, scheduled_kl_weight
 from .losses import Loss
+from .objective import Objective
 from .optimizers import learning_rate_share
-from .tasks.base import GradientTask
 
 STEERED_FROM = 0.75  # held-out KL drifts from training KL as the learning rate dies away
 STEPS_BETWEEN_STEERS = 16
@@ -31,7 +31,7 @@ MAX_BAD_STEPS = 10
 
 
 class Trainer:
-    def __init__(self, task: GradientTask, accelerator: Accelerator) -> None:
+    def __init__(self, task: Objective, accelerator: Accelerator) -> None:
         self.task, self.accelerator = task, accelerator
         self.model, self.config, self.args, self.budget = task.model, task.hparams, task.args, task.budget
         self.optimizers = task.optimizers()

@@ -6,7 +6,7 @@ import torch
 from hf_textvae import InputError, TextVAE
 from hf_textvae.data import synthetic
 from hf_textvae.data.dataset import Batch
-from hf_textvae.inference.latent.editing import KeepWording
+from hf_textvae.inference.editing.moves import KeepWording
 from hf_textvae.inference.latent.geometry import path_between
 from tests.helpers import BOS, EOS, PAD, texts, write_lines
 

@@ -30,7 +30,7 @@ class DeviceError(RuntimeError):
 
 
 def is_there(tensor):
-    return not tensor.is_sparse and getattr(tensor.untyped_storage(), "is_pretended", False)
+    return tensor.layout == torch.strided and getattr(tensor.untyped_storage(), "is_pretended", False)
 
 
 def tensors_in(value):

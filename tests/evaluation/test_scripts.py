@@ -12,7 +12,7 @@ from hf_textvae.data.holdout import loose_hashes
 from hf_textvae.data.tokenizer import train_tokenizer
 from hf_textvae.data.words import plain_words, split_words
 from hf_textvae.evaluation.text_metrics import bleu, caption_metrics
-from hf_textvae.inference.latent.editing import wording_kept
+from hf_textvae.inference.editing.differences import wording_kept
 from tests.helpers import TINY
 
 # sacreBLEU's tokenizer, a text, the same with one word changed, and the first one's words without punctuation

@@ -21,6 +21,8 @@ from ...modeling.vae import TextVAEModel
 
 MIN_PER_VALUE = 5
 MAX_VALUES = 1000
+CONFIDENCE = 0.85  # that a text has a value
+STRIDE = 0.055  # of a move, in lengths of a latent
 PROBE_WIDTH = 128
 PROBE_STEPS = 1500
 PROBE_NOISE = 0.5  # of the latents' spread; it smooths the slope
@@ -40,6 +42,7 @@ class Attribute:
     probe: nn.Sequential
     radius: float  # the usual length of a latent, which is the unit of a move
     report: dict[str, Any] = field(default_factory=dict)
+    file: str | None = None  # with the rest of its `EditingKit`
 
     @classmethod
     @torch.enable_grad()
@@ -81,7 +84,8 @@ class Attribute:
             weights = safetensors.torch.load(base64.b64decode(saved["probe"]))
             probe = _empty_probe(model.config.latent_size, len(weights["0.bias"]), len(saved["values"]))
             probe.load_state_dict(weights)
-            return cls(str(name), saved["values"], probe.requires_grad_(False), saved["radius"], saved["report"])
+            probe.requires_grad_(False)
+            return cls(str(name), saved["values"], probe, saved["radius"], saved["report"], saved.get("file"))
         except (LookupError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(f"The attribute {name!r} is damaged in the model's config.json. Fit it again.") from error
 
@@ -89,8 +93,9 @@ class Attribute:
         """In the config, so that it goes wherever the model is saved or pushed."""
         weights = base64.b64encode(safetensors.torch.save(self.probe.state_dict())).decode()
         saved = {"values": self.values, "probe": weights, "radius": self.radius, "report": self.report}
+        saved |= {"file": self.file} if self.file else {}
         with Provenance.editing(model.config) as provenance:  # its values are in the config for all to read
-            provenance.personal_data = dict(Counter(provenance.personal_data) | count_personal_data(self.values))
+            provenance.add_data(count_personal_data(self.values))
         model.config.attributes = (model.config.attributes or {}) | {self.name: saved}
 
     def index(self, value: Any) -> int:

@@ -11,8 +11,7 @@ from ...modeling.processing import Processor
 from ...modeling.vae import TextVAEModel
 from ...progress import Progress
 from ..decoding import decode_latents, generation_kwargs, room_to_rewrite
-from ..scoring import posteriors
-from .editing import embed_written
+from ..scoring import embed_written, posteriors
 
 MAX_NEIGHBOURS = 1000
 ROUNDS = 10

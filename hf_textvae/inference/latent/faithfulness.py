@@ -27,6 +27,13 @@ def is_faithful(source: Source, text: str, words: list[Word], lexicon: Lexicon) 
     return bool((is_covered & ((after >= NEAR_REPEAT).sum(1) <= (before >= NEAR_REPEAT).sum(1))).all())
 
 
+def is_a_tweak(source: Source, words: list[Word]) -> bool:
+    """The source with another end, or with one small word exchanged. That is seldom a paraphrase, and often a slip."""
+    had, has = [word.form for word in source.words], [word.form for word in words]
+    differing = [word for word, form in zip(source.words, has, strict=False) if word.form != form]
+    return not differing or (len(had) == len(has) and len(differing) == 1 and differing[0] not in source.key_words)
+
+
 def adds_a_subject(source: Source, written: Source, lexicon: Lexicon) -> bool:
     """Whether it has a key word that is like none of the source's words."""
     if not (written.key_words and source.words):

@@ -11,8 +11,8 @@ from ...modeling.processing import Processor
 from ...modeling.vae import TextVAEModel
 from ...progress import Progress
 from ..decoding import decode_latents
-from .attributes import Attribute
-from .editing import CONFIDENCE, STRIDE, embed_written
+from ..scoring import embed_written
+from .attributes import CONFIDENCE, STRIDE, Attribute
 
 ROUNDS = 6
 PATIENCE = 2  # rounds without a new text

@@ -20,7 +20,7 @@ from ..inputs import written_examples
 from ..scoring import batch_losses, batches, posteriors
 from ..training_texts import TrainingHashes
 from .augmenting import Neighbour
-from .faithfulness import adds_a_subject, is_faithful
+from .faithfulness import adds_a_subject, is_a_tweak, is_faithful
 from .lexicon import Kind, Lexicon
 from .steering import KeepFacts
 
@@ -38,12 +38,13 @@ class Effort(NamedTuple):
     # Each try's share of the source's wording, and its pull towards the source's words. A hard text needs more of both.
     tries: tuple[tuple[float, float], ...]
     spare: float  # candidates to choose among, for each that is wanted
+    takes_tweaks: bool = False
 
 
 THOROUGH = Effort(
     16, ((0, 0), (0.8, 1), (0, 1.5), (0.8, 2), (0, 3), (0.95, 2), (0.6, 3), (0.95, 4), (0.5, 2), (0.8, 4)), 1.5
 )
-QUICK = Effort(6, ((0, 1.5),), 1.0)  # for when another source will do as well as a hard one
+QUICK = Effort(6, ((0, 1.5),), 1.0, True)  # for when another source will do as well as a hard one
 
 
 class Candidate(NamedTuple):
@@ -80,7 +81,7 @@ class _Search:
     def __init__(self, parts: Paraphraser, texts: list[str], examples: Examples, barred: TrainingHashes | None) -> None:
         self.model, self.processor, self.lexicon = parts.model, parts.processor, parts.lexicon
         self.examples, self.barred = examples, barred
-        self.beams, self.tries, self.spare = parts.effort
+        self.beams, self.tries, self.spare, self.takes_tweaks = parts.effort
         self.batch = examples.batch(np.arange(len(texts)), self.model.device)
         self.sources = self.lexicon.sources(texts, self.batch.source["features"].cpu())
         self.means = posteriors(self.model, examples).mean
@@ -128,7 +129,8 @@ class _Search:
         return [
             candidate
             for candidate, own in zip(candidates, words, strict=True)
-            if is_faithful(self.sources[candidate.row], candidate.text, own, self.lexicon)
+            if (self.takes_tweaks or not is_a_tweak(self.sources[candidate.row], own))
+            and is_faithful(self.sources[candidate.row], candidate.text, own, self.lexicon)
         ]
 
     def _likeliest(self, candidates: list[Candidate], counts: list[int]) -> list[Candidate]:

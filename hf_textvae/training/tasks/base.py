@@ -6,16 +6,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-import torch
+from hf_textvae_options import TRAINING_OPTIONS, Option, TrainingArguments
 
-from hf_textvae_options import TRAINING_OPTIONS, OptimizerConfig, Option, TrainingArguments
-
-from ...modeling.base import NativeModel
 from ..budget import Budget
 from ..checkpoint import TrainerState
-from ..losses import Loss
-from ..optimizers import build_optimizers
+from ..objective import Objective
 
 FinishingStep = tuple[str, Callable[[], None]]  # what it does, as in "fitting the prior", and the doing of it
 
@@ -30,6 +25,7 @@ class Task(ABC):
     def __init__(self, args: TrainingArguments, budget: Budget) -> None:
         self.args, self.budget = args, budget
         self.figures: dict[str, Any] = {}  # on held-out data
+        self.attributes: dict[str, dict[str, Any]] = {}  # the report on each that was fitted
         self.report: str | None = None  # HTML
 
     @abstractmethod
@@ -49,16 +45,10 @@ class Task(ABC):
         """Into an empty folder; before the finishing steps, and again after them."""
 
 
-class GradientTask(Task):
+class GradientTask(Task, Objective):
     """One whose model the `Trainer` trains, between `prepare` and the finishing steps."""
 
-    model: NativeModel
-    hparams: OptimizerConfig
-    has_kl = False
     start_digest = ""  # of the models that it builds on, which a checkpoint lacks
-    held_out_tokens = 1.0  # in an average held-out example
-    max_evaluations = 20
-    notes: tuple[str, ...] = ()  # shown under the progress bar
 
     def describe(self) -> str:
         """What follows "Training" in the announcement."""
@@ -66,31 +56,6 @@ class GradientTask(Task):
 
     def options_in_effect(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self.hparams).items() if name in self.options}
-
-    def optimizers(self) -> list[torch.optim.Optimizer]:
-        return build_optimizers(self.model, self.hparams)
-
-    @abstractmethod
-    def batches(self, epoch: int) -> list[list[np.ndarray]]:
-        """The rows of each step, in groups. Every epoch has as many steps."""
-
-    def count_tokens(self, rows: np.ndarray) -> int:
-        """What the loss is averaged over."""
-        return len(rows)
-
-    @abstractmethod
-    def loss(self, rows: np.ndarray, progress: float, kl_weight: float) -> Loss: ...
-
-    @abstractmethod
-    def held_out_losses(self) -> tuple[float, float]:
-        """The NLL and KL of an average held-out example, with the same noise on every call."""
-
-    def held_out_kl(self) -> float:
-        """Worth a method of its own where it is quicker alone."""
-        return self.held_out_losses()[1]
-
-    def review(self, state: TrainerState) -> None:
-        """After an evaluation, a chance to warn and to renew `notes`."""
 
     def end_training(self, state: TrainerState) -> None:
         """The model has its best weights."""

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, cast
@@ -133,6 +133,12 @@ class TextTask(GradientTask):
     def tokenizer(self) -> PreTrainedTokenizerFast:
         return tokenizer_of(self.start.processor)
 
+    @property
+    def own_args(self) -> TrainingArguments:
+        """Less the time that is kept for another model."""
+        seconds, share = self.args.seconds, self.budget.later_share
+        return replace(self.args, minutes=(1 - share) * seconds / 60) if seconds and share else self.args
+
     def starting_point(self) -> StartingPoint:
         return from_parts(self.dataset.train, self.args, self.new_processor)
 
@@ -176,7 +182,7 @@ class TextTask(GradientTask):
         )
         if is_pretrained:
             shapes = [shapes[defaults.SIZE_BESIDE_PRETRAINED_DECODER]]
-        plan = defaults.plan_run(self.args, self.size, flops, shapes, given)
+        plan = defaults.plan_run(self.own_args, self.size, flops, shapes, given)
         values = defaults.for_any_text(plan, self.size, given, bool(start.encoder)) | self.regularisation(plan, given)
         return Hyperparameters(**values | defaults.for_pretrained_parts(plan, self.size, is_pretrained) | given)
 

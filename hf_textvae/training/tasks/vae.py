@@ -19,7 +19,6 @@ from ...evaluation.verdict import COLLAPSED_GAIN
 from ...inference.decoding import decode_latents
 from ...inference.features import sentence_features
 from ...inference.latent.attributes import balanced_rows, check_labels
-from ...inference.latent.editing import fit_attribute
 from ...inference.latent.outliers import MIN_CALIBRATION_TEXTS, fit_outlier_scale
 from ...inference.scoring import posteriors, sequence_losses
 from ...modeling.errors import InputError
@@ -30,8 +29,10 @@ from ...modeling.processing import Processor, TextVAEProcessor
 from ...modeling.vae import TextVAEModel
 from ...progress import say
 from .. import defaults, sentence_encoders
+from ..attributes import MAX_LABELLED, TRIED, Labelled, editor_budget, fit_attribute
 from ..checkpoint import TrainerState
 from ..dataset import Split
+from ..editor_init import NO_EDITOR, choose_editor
 from ..model_init import StartingPoint, config_fields, from_parts
 from ..warm_start import start_from_principal_components
 from .base import FinishingStep
@@ -39,6 +40,7 @@ from .text import TextTask
 
 MAX_MEANINGS = 30_000  # to fit their components and groups to
 ATTRIBUTE_SECONDS = 8.0  # more, to fit an attribute and try it out
+EDITOR_SHARE = 0.5  # of the time
 
 
 class VAETask(TextTask):
@@ -72,11 +74,13 @@ class VAETask(TextTask):
         return self._sentence_encoder if self.start.model is None else self.start.model.sentence_encoder
 
     def limit_data(self, flops: float, resumed: dict[str, Any] | None) -> None:
+        train, self.all_labelled = self.dataset.train, self.dataset.labelled_splits()
+        if train.table.label_column and self.args.editor != NO_EDITOR and self.dataset.run_format >= 3:
+            self.budget.later_share = EDITOR_SHARE
         if not self.start.sentence_encoder:
             return
-        train = self.dataset.train
         tokens = defaults.readable_tokens(
-            self.sentence_encoder.config, flops / self.budget.processes, self.args.seconds
+            self.sentence_encoder.config, flops / self.budget.processes, self.own_args.seconds
         )
         affordable = max(tokens / train.examples.texts.lengths.mean(), MIN_TEXTS_FOR_COMPONENTS)
         self.max_texts = (resumed or self.args.overrides).get("max_texts", int(min(affordable, len(train.rows))))
@@ -120,6 +124,8 @@ class VAETask(TextTask):
 
     def check_data(self, is_resumed: bool) -> None:
         if (name := self.dataset.train.table.label_column) is None:
+            if given := [option for option in ("editor", "editor_steps") if getattr(self.args, option)]:
+                raise InputError(f"`{given[0]}` has no use without a `label_column`. Leave it out, or name one.")
             return
         self.budget.reserve(ATTRIBUTE_SECONDS)
         labels = self._labels()
@@ -127,6 +133,9 @@ class VAETask(TextTask):
             check_labels(name, labels, "different texts that fit the model")
         if unlabelled := (labels == NO_LABEL).sum():
             say(f"{unlabelled:,} texts have no label under {name!r}. Only the attribute leaves them out.")
+        texts = self.all_labelled[0].sample("text", MAX_LABELLED)
+        asked = self.args.editor if self.budget.later_share else NO_EDITOR
+        self.editor = choose_editor(asked, texts, bool(self.start.sentence_encoder))
 
     def _labels(self) -> np.ndarray:
         return np.array([label for split in self.dataset.labelled_splits() for label in split.labels()])
@@ -201,15 +210,29 @@ class VAETask(TextTask):
             fit_outlier_scale(self.model, self.start.processor, list(split.values("text")))
 
     def _fit_attribute(self, name: str, tokens: float) -> None:
+        left = None if self.budget.seconds is None else self.budget.seconds - self.budget.spent
+        seconds = left and left - self.budget.finishing_seconds + ATTRIBUTE_SECONDS
+        steps = self.args.editor_steps or (None if self.budget.seconds else self.summary.steps)
+        args, budget = editor_budget(seconds, steps, self.args.seed, self.budget.device)
+        max_tried = max(round(TRIED / self.slowdown**2), 4)
+        data = self._labelled(tokens)
+        report = fit_attribute(self.model, self.start.processor, name, data, self.editor, args, budget, max_tried)
+        self.attributes[name] = report
+        self.summary.settings |= {option: report[option] for option in ("editor", "editor_steps") if report[option]}
+
+    def _labelled(self, tokens: float) -> Labelled:
+        """About that many tokens get latents. The other texts follow, with any that the VAE did not train on."""
         labels = self._labels()
         rows = balanced_rows(labels, int(tokens / self.dataset.train.examples.texts.lengths.mean()))
-        texts, means, start = list[str](), [], 0
-        for split in self.dataset.labelled_splits():
-            chosen = split.where(np.isin(start + np.arange(len(split.rows)), rows))
-            texts += chosen.values("text")
-            means.append(posteriors(self.model, chosen.examples).mean)
+        encoded, others, start = list[Split](), list[Split](), 0
+        for split, whole in zip(self.dataset.labelled_splits(), self.all_labelled, strict=True):
+            encoded.append(split.where(np.isin(start + np.arange(len(split.rows)), rows)))
+            is_other = ~np.isin(whole.rows, encoded[-1].rows) & np.isin(whole.labels(), np.unique(labels[rows]))
+            others.append(whole.where(np.flatnonzero(is_other)[sample_rows(is_other.sum(), MAX_LABELLED)]))
             start += len(split.rows)
-        held_out, max_edits = min(200, len(rows) // 500 + 10), max(round(200 / self.slowdown**2), 4)
-        fit_attribute(
-            self.model, self.start.processor, name, texts, torch.cat(means), labels[rows], held_out, max_edits
+        return Labelled(
+            [text for split in encoded + others for text in split.values("text")],
+            np.array([label for split in encoded + others for label in split.labels()]),
+            np.arange(len(rows)),
+            torch.cat([posteriors(self.model, split.examples).mean for split in encoded]),
         )

@@ -1,0 +1,1 @@
+"""Changing some words of a text and keeping the rest."""

@@ -1,0 +1,96 @@
+"""All that an attribute has to edit with. Its probe is in the config, and the rest in a file beside the weights."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...modeling.attachments import Tensors, attachment_name
+from ...modeling.errors import InputError
+from ...modeling.vae import TextVAEModel
+from ..latent.attributes import Attribute
+from .editor import Editor
+from .word_classifier import WordClassifier
+
+_EDITORS: WeakKeyDictionary[TextVAEModel, dict[tuple[str, torch.device], Editor]] = WeakKeyDictionary()
+
+
+@dataclass
+class EditingKit:
+    """An attribute from before there were editors has only its probe."""
+
+    attribute: Attribute
+    words: WordClassifier | None = None
+    trust: tuple[float, float] = (0.0, 1.0)  # in the word classifier and in the probe, as held-out texts bore it out
+    editor: Editor | None = None
+
+    def word_logits(self, texts: list[str]) -> np.ndarray:
+        """[texts, values]. With those of the probe, they add up to the logits."""
+        if self.words is None:
+            return np.zeros((len(texts), len(self.attribute.values)))
+        return self.trust[0] * self.words.scores(texts)
+
+    def probe_logits(self, latents: Tensor) -> np.ndarray:
+        return self.trust[1] * np.asarray(self.attribute.probe(latents))
+
+    @property
+    def trusts_words(self) -> bool:
+        """Whether what the word classifier doubts, the probe can hardly save."""
+        return self.trust[0] > 8 * self.trust[1]
+
+    def are_words(self, words: list[str]) -> bool:
+        """A small decoder can make one up. A real one was in the attribute's texts, or is a token of the editor."""
+        if self.words is None:
+            return True
+        unknown = (word for word, is_known in zip(words, self.words.knows(words), strict=True) if not is_known)
+        return all(self.editor and self.editor.has_token(word) for word in unknown)
+
+    def store(self, model: TextVAEModel) -> None:
+        assert self.words is not None
+        arrays = {"keys": self.words.keys.view(np.int64), "weights": self.words.weights, "bias": self.words.bias}
+        tensors: Tensors = {f"words.{name}": torch.from_numpy(array) for name, array in arrays.items()}
+        tensors |= {"trust": torch.tensor(self.trust)} | (self.editor.tensors() if self.editor else {})
+        file = attachment_name(tensors)
+        replace(self.attribute, file=file).store(model)
+        attached = model.attached | {file: tensors}
+        model.attached = {name: attached[name] for name in model.config.attachments if name in attached}
+
+    @classmethod
+    def of(cls, model: TextVAEModel, name: str | None) -> Self:
+        attribute = Attribute.of(model, name)
+        if attribute.file is None:
+            return cls(attribute)
+        try:
+            tensors = model.attached[attribute.file]
+            keys, weights, bias = (tensors[f"words.{part}"].numpy() for part in ("keys", "weights", "bias"))
+            editors, key = _EDITORS.setdefault(model, {}), (attribute.file, model.device)
+            if "editor" in tensors and key not in editors:
+                editors[key] = Editor.from_tensors(tensors, model.device)
+            words_trust, probe_trust = tensors["trust"].tolist()
+        except (LookupError, TypeError, ValueError, RuntimeError, zlib.error) as error:
+            raise InputError(
+                f"The attribute {attribute.name!r} edits with the file {attribute.file}, which is missing or damaged. "
+                "Copy the model again, or fit the attribute again."
+            ) from error
+        words = WordClassifier(keys.view(np.uint64), weights, bias)
+        return cls(attribute, words, (words_trust, probe_trust), editors.get(key))
+
+    @classmethod
+    def all_of(cls, model: TextVAEModel) -> Iterator[Self]:
+        """Those that are whole."""
+        model.drop_stale_results()
+        for name in model.config.attributes or {}:
+            with suppress(InputError):
+                yield cls.of(model, name)
+
+
+def log_odds(logits: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Of each row's wanted value, against all the others."""
+    is_own = np.arange(logits.shape[1]) == wanted[:, None]
+    return np.asarray(logits[is_own] - np.logaddexp.reduce(np.where(is_own, -np.inf, logits), axis=1))

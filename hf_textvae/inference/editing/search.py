@@ -1,0 +1,163 @@
+"""Editing a text sentence by sentence: small changes are tried first, and larger ones only where those fail."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+from torch import Tensor
+
+from ...data.dataset import Examples, chunked
+from ...modeling.errors import InputError
+from ...modeling.processing import Processor
+from ...modeling.vae import TextVAEModel
+from ...progress import Progress
+from ..inputs import written_examples
+from ..latent.attributes import CONFIDENCE
+from ..scoring import posteriors
+from .blanks import BlankChooser, Sentence, narrow_blanks, wide_blanks
+from .differences import Change, changes, marked, wording_kept
+from .editor import Request
+from .kit import EditingKit, log_odds
+from .moves import Climb
+from .ranking import Candidate, Ranker, Rating, Source
+from .spans import Span, sentence_spans
+
+BEAMS = 5  # for each set of blanks
+STRIDES_BEFORE_EACH_TRY = (2, 3, 3, 4, 6, 8)
+STRIDES_AFTER_BLANKS = (5, 7, 14)
+SENTENCES_AT_ONCE = 256
+OTHERWISE = 0.75  # of several sentences, one is edited if it has another value with this probability
+
+HAS_THE_VALUE = "it has that value already"
+NOT_REACHED = "no edit that was found has that value surely enough"
+TOO_POOR = "the edits that have that value are awkward, or lose too much of the text"
+PARTLY = "too many of its sentences could not be edited"
+
+
+@dataclass(frozen=True)
+class Edit:
+    """`text` is the source itself unless it `changed`."""
+
+    text: str
+    changed: bool
+    move: float = 0.0  # in lengths of a latent; 0 if blanks were filled
+    wording_kept: float = 1.0
+    reason: str = ""  # why it did not change
+    parts: list[Change] = field(default_factory=list, repr=False)  # what stays, goes and comes, in order
+
+    @property
+    def changes(self) -> str:
+        """The text with [-what went-] and {+what came+}."""
+        return marked(self.parts)
+
+
+@dataclass
+class _Outcome:
+    """Of one sentence."""
+
+    span: Span
+    odds: float  # of the wanted value
+    edit: Rating | None = None
+    reason: str = ""  # if an edit was tried in vain
+
+
+def edit(
+    model: TextVAEModel,
+    processor: Processor,
+    kit: EditingKit,
+    texts: list[str],
+    wanted: np.ndarray,
+    confidence: float = CONFIDENCE,
+) -> list[Edit]:
+    if not 0.5 <= confidence < 1:
+        raise InputError(f"`confidence` is {confidence}; give a probability from 0.5 to below 1.")
+    if not texts:
+        return []
+    least_odds = math.log(confidence / (1 - confidence))
+    places = [(row, span) for row, text in enumerate(texts) for span in sentence_spans(text)]
+    owners = np.array([row for row, _ in places])
+    sentences = [texts[row][start:end] for row, (start, end) in places]
+    examples = written_examples(model, processor, sentences)
+    means = posteriors(model, examples).mean
+    logits = kit.word_logits(sentences) + kit.probe_logits(means)
+    odds = log_odds(logits, wanted[owners])
+    held = np.where(np.arange(logits.shape[1]) == wanted[owners, None], -np.inf, logits).argmax(1)
+
+    outcomes = [_Outcome(span, own) for (_, span), own in zip(places, odds.tolist(), strict=True)]
+    by_text = np.split(np.arange(len(places)), np.flatnonzero(np.diff(owners)) + 1)
+    is_otherwise = log_odds(logits, held) >= math.log(OTHERWISE / (1 - OTHERWISE))
+    chosen = np.concatenate([_to_edit(rows, odds, is_otherwise, least_odds) for rows in by_text])
+    with Progress("Editing", len(chosen)) as progress:
+        for rows in chunked(chosen[np.argsort(examples.texts.lengths[chosen], kind="stable")], SENTENCES_AT_ONCE):
+            sources = [Source(Sentence.of(sentences[row]), int(held[row]), int(wanted[owners[row]])) for row in rows]
+            ranker = Ranker(model, processor, kit, sources, least_odds)
+            for row, best in zip(rows, _search(ranker, examples.select(np.array(rows)), means[rows]), strict=True):
+                if best and best.passes:
+                    outcomes[row].edit, outcomes[row].odds = best, best.odds
+                else:
+                    outcomes[row].reason = TOO_POOR if best and best.odds >= least_odds else NOT_REACHED
+            progress.advance(len(rows))
+    return [_assembled(text, [outcomes[row] for row in rows]) for text, rows in zip(texts, by_text, strict=True)]
+
+
+def _to_edit(rows: np.ndarray, odds: np.ndarray, is_otherwise: np.ndarray, least_odds: float) -> np.ndarray:
+    """Of one text's sentences. Those that say nothing either way are left alone."""
+    if is_otherwise[rows].any():
+        return rows[is_otherwise[rows]]
+    return rows[:0] if odds[rows].sum() >= least_odds else rows[[odds[rows].argmin()]]
+
+
+def _search(ranker: Ranker, examples: Examples, means: Tensor) -> list[Rating | None]:
+    """Each sentence's best candidate. It leaves the search after the first round that gives a good one."""
+    best: list[Rating | None] = [None] * len(ranker.sources)
+
+    def consider(candidates: list[Candidate]) -> None:
+        for rating in ranker.rate(candidates):
+            row = rating.candidate.row
+            best[row] = max(best[row] or rating, rating, key=lambda one: (one.passes, one.merit))
+
+    def lacking(quality: str) -> np.ndarray:
+        return np.flatnonzero([not getattr(rating, quality, False) for rating in best])
+
+    for choose in (narrow_blanks, wide_blanks) if ranker.kit.editor else ():
+        consider(_filled(ranker, lacking("is_good"), choose))
+    climb = Climb(ranker.model, ranker.processor, ranker.kit.attribute, examples, means, ranker.wanted)
+    for strides in STRIDES_AFTER_BLANKS if ranker.kit.editor else STRIDES_BEFORE_EACH_TRY:
+        if len(rows := lacking("passes" if ranker.kit.editor else "is_good")):
+            climb.advance(strides)
+            consider([Candidate(row, text, round(climb.move, 3)) for row, text in climb.write(rows)])
+    return best
+
+
+def _filled(ranker: Ranker, rows: np.ndarray, choose: BlankChooser) -> list[Candidate]:
+    assert ranker.kit.editor
+    owners = defaultdict(list)
+    for row in rows.tolist():
+        source = ranker.sources[row]
+        for blanked in dict.fromkeys(map(source.sentence.blanked, choose(source.sentence, ranker.blame[row]))):
+            if blanked.removed:
+                owners[Request(blanked, source.wanted)].append(row)
+    found = ranker.kit.editor.fill(list(owners), BEAMS) if owners else []
+    return [
+        Candidate(row, request.blanked.filled(filling.fills), nats=filling.nats)
+        for (request, own), fillings in zip(owners.items(), found, strict=True)
+        for row in own
+        for filling in fillings
+    ]
+
+
+def _assembled(source: str, outcomes: list[_Outcome]) -> Edit:
+    edited = [(outcome.span, outcome.edit.candidate) for outcome in outcomes if outcome.edit]
+    reasons = [outcome.reason for outcome in outcomes if outcome.reason]
+    if len(reasons) >= len(edited):
+        reason = PARTLY if edited else reasons[0] if reasons else HAS_THE_VALUE
+        return Edit(source, False, reason=reason, parts=[(source, "", "")])
+    parts, done, lost = list[Change](), 0, 0.0
+    for (start, end), candidate in edited:
+        parts += [(source[done:start], "", ""), *changes(source[start:end], candidate.text)]
+        lost += (1 - wording_kept(source[start:end], candidate.text)) * (end - start)
+        done = end
+    parts.append((source[done:], "", ""))
+    text = "".join(kept + come for kept, _, come in parts)
+    return Edit(text, True, max(candidate.move for _, candidate in edited), 1 - lost / len(source.strip()), parts=parts)

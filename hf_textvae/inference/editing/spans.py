@@ -1,0 +1,53 @@
+"""Sentences and words as places in a text, so that all between them can be left as it is."""
+
+import regex
+
+from ...data.words import UNSPACED
+
+Span = tuple[int, int]  # of characters
+
+MAX_SENTENCE = 240  # characters; a longer one is taken in parts, so that time is linear in a text's length
+_LETTER = rf"[\w--[{UNSPACED}]]"
+# An address, a word or number with the marks inside it, or any other one character.
+_WORD = regex.compile(
+    rf"https?://\S+|[\w.+-]{{1,64}}@[\w.-]*\w|<\p{{L}}{{1,16}}>"
+    rf"|['’]?{_LETTER}+(?:(?:['’-]|(?<=\d)[.,:/](?=\d)){_LETTER}+)*|(?=\S)\X",
+    regex.VERSION1,
+)
+_END = r"""(?:(?<!\b\p{Lu}\p{Ll}?)[.!?…؟।]+["'”’)\]]*(?=\s|\Z)|[。！？]+[」”]*)(?!\s?[.!?])"""  # not "Dr." or "J."
+_SENTENCE = regex.compile(
+    rf"\S(?:.{{4,{MAX_SENTENCE}}}?{_END}|.{{0,{MAX_SENTENCE}}}(?<=\S)(?=\s|\Z)|.{{0,{MAX_SENTENCE}}})"
+)
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
+
+
+def sentence_spans(text: str) -> list[Span]:
+    return [found.span() for found in _SENTENCE.finditer(text)]
+
+
+def word_spans(text: str) -> list[Span]:
+    """A punctuation mark counts as a word."""
+    return [found.span() for found in _WORD.finditer(text)]
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
+def is_word(word: str) -> bool:
+    return any(map(str.isalnum, word))
+
+
+def gap_before(word: str) -> str:
+    return "" if _UNSPACED.match(word) else " "
+
+
+def are_facts(words: list[str]) -> list[bool]:
+    """Numbers, addresses and, by their capitals, names."""
+    return [
+        any(map(str.isdigit, word))
+        or "@" in word[1:]
+        or "://" in word
+        or (place > 0 and word[0].isupper() and not word.isupper() and word[1] not in "'’")
+        for place, word in enumerate(words)
+    ]

@@ -1,0 +1,48 @@
+"""Files of tensors that a config names, and that are saved and pushed with its model: the editors of attributes.
+
+Each is named for its content. So one never changes, and the config alone says which of them are in use.
+"""
+
+import hashlib
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from .folders import CONFIG
+
+ATTACHMENT_GLOB = "editor-*.safetensors"
+ATTACHMENT_FILE = re.compile(r"editor-[0-9a-f]{16}\.safetensors")
+
+Tensors = dict[str, Tensor]
+
+
+def attachment_name(tensors: Tensors) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(name.encode())
+        digest.update(tensors[name].contiguous().numpy())
+    return ATTACHMENT_GLOB.replace("*", digest.hexdigest()[:16])
+
+
+def read_attachment(path: str | None) -> Tensors | None:
+    """Mapped, so that it costs nothing until it is used. The model can do without one that is lost or damaged."""
+    try:
+        return None if path is None else load_file(path)
+    except (OSError, SafetensorError):
+        return None
+
+
+def write_attachments(attached: dict[str, Tensors], names: list[str], folder: Path) -> None:
+    for name in attached.keys() & names:
+        save_file(attached[name], folder / name)
+
+
+def remove_unused_attachments(folder: Path) -> None:
+    for path in folder.glob(ATTACHMENT_GLOB):
+        with suppress(OSError):  # Windows keeps a file that a model has mapped
+            if ATTACHMENT_FILE.fullmatch(path.name) and path.name.encode() not in (folder / CONFIG).read_bytes():
+                path.unlink()

@@ -1,0 +1,161 @@
+"""Fitting an attribute: a probe of the latent, a classifier of words and an editor, and then a trial of edits."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+
+from hf_textvae_options import TrainingArguments
+
+from ..data.personal import count_personal_data
+from ..evaluation.edits import try_edits
+from ..inference.devices import has_fast_bfloat16
+from ..inference.editing.editor import Editor
+from ..inference.editing.kit import EditingKit
+from ..inference.editing.spans import sentence_spans
+from ..inference.editing.word_classifier import WordClassifier
+from ..inference.latent.attributes import Attribute
+from ..modeling.processing import Processor
+from ..modeling.provenance import Provenance
+from ..modeling.vae import TextVAEModel
+from ..progress import clock, say
+from .budget import Budget
+from .editor_init import EditorChoice
+from .editor_objective import EditorObjective
+from .processes import Alone
+from .trainer import Trainer
+
+MAX_LABELLED = 500_000
+MAX_ENCODED = 15_000  # when no run has read the texts already
+MIN_SECONDS = 2.0
+TRIAL_SECONDS = {False: 6.0, True: 16.0}  # by whether the editor is pretrained
+ASIDE_SHARE = 0.2
+MAX_ASIDE = 3000
+TRIED = 200  # texts
+TRIED_WITH_PRETRAINED = 50
+REFIT_FROM = 0.1  # the share of the texts that is aside
+
+
+@dataclass
+class Labelled:
+    texts: list[str]
+    labels: np.ndarray
+    encoded: np.ndarray  # the rows that have latents, which cost more than words do
+    means: Tensor
+
+
+def editor_budget(
+    seconds: float | None, steps: int | None, seed: int, device: torch.device
+) -> tuple[TrainingArguments, Budget]:
+    """Whichever runs out first. The clock starts now."""
+    minutes = None if seconds is None else max(seconds, MIN_SECONDS) / 60
+    args = TrainingArguments(minutes=minutes, steps=steps, seed=seed)
+    return args, Budget(args if seconds is None else TrainingArguments(minutes=minutes), device)
+
+
+def fit_attribute(
+    model: TextVAEModel,
+    processor: Processor,
+    name: str,
+    data: Labelled,
+    choice: EditorChoice,
+    args: TrainingArguments,
+    budget: Budget,
+    max_tried: int = TRIED,
+) -> dict[str, Any]:
+    """Store it in the model, and return how its edits went. The editor gets what is left of the `budget`."""
+    classes = np.unique(data.labels, return_inverse=True)[1]
+    is_aside = _set_aside(classes, data.encoded)
+    kit = _classifiers(name, data, classes, ~is_aside)
+    aside = np.random.default_rng(0).permutation(np.flatnonzero(is_aside))
+    means = data.means[np.searchsorted(data.encoded, aside)]
+    kit.trust = _fit_trust(kit, [data.texts[row] for row in aside], means, classes[aside])
+    count = min(max_tried, TRIED_WITH_PRETRAINED if choice.pretrained else TRIED, len(aside) // 2)
+    steps = None
+    if choice.is_wanted:
+        budget.reserve(TRIAL_SECONDS[bool(choice.pretrained)])
+        taught = np.setdiff1d(np.arange(len(classes)), aside[:count])
+        kit.editor, steps = _train_editor(
+            [data.texts[row] for row in taught], classes[taught], kit, choice, args, budget
+        )
+
+    report = try_edits(model, processor, kit, [data.texts[row] for row in aside], means, classes[aside], count)
+    if is_aside.mean() > REFIT_FROM:  # too many to waste
+        whole = _classifiers(name, data, classes, np.ones_like(is_aside))
+        kit.attribute, kit.words = whole.attribute, whole.words
+    kit.attribute.report = {"fitted_texts": len(classes) - len(aside), **report}
+    kit.attribute.report |= {"editor": choice.public_name, "editor_steps": steps}
+    with Provenance.editing(model.config) as provenance:  # an editor can recite its texts, as the decoder can
+        provenance.add_data(count_personal_data(data.texts), choice.data_was_counted)
+    kit.store(model)
+    if not report["is_learnt"]:
+        warnings.warn(
+            f"The attribute {name!r} cannot be learnt from these texts: {report['accuracy']:.0%} of held-out ones are "
+            f"read rightly, and guessing gets {1 / len(kit.attribute.values):.0%}. Expect its edits to be declined. "
+            "Check the labels, or give more texts.",
+            stacklevel=3,
+        )
+    return kit.attribute.report
+
+
+def _set_aside(classes: np.ndarray, encoded: np.ndarray) -> np.ndarray:
+    """Some of each value, to calibrate on, to edit and to teach the judge."""
+    random, is_aside = np.random.default_rng(0), np.zeros(len(classes), bool)
+    share = min(ASIDE_SHARE, MAX_ASIDE / len(encoded))
+    for value in range(classes.max() + 1):
+        rows = random.permutation(encoded[classes[encoded] == value])
+        is_aside[rows[: max(round(len(rows) * share), min(2, len(rows) - 1))]] = True
+    return is_aside
+
+
+def _classifiers(name: str, data: Labelled, classes: np.ndarray, is_used: np.ndarray) -> EditingKit:
+    has_mean, generator = is_used[data.encoded], torch.Generator().manual_seed(0)
+    attribute = Attribute.fit(name, data.means[has_mean], data.labels[data.encoded[has_mean]], generator)
+    words = WordClassifier.fit([data.texts[row] for row in np.flatnonzero(is_used)], classes[is_used])
+    return EditingKit(attribute, words, (1.0, 1.0))
+
+
+def _fit_trust(kit: EditingKit, texts: list[str], means: Tensor, classes: np.ndarray) -> tuple[float, float]:
+    """The weights under which the two give honest probabilities. If they know nothing, no edit will seem sure."""
+    from scipy.optimize import minimize  # slow to import
+    from scipy.special import log_softmax
+
+    logits = np.stack([kit.word_logits(texts), kit.probe_logits(means)], axis=2).astype(np.float64)
+    weights = 1 / np.bincount(classes)[classes]
+
+    def loss(trust: np.ndarray) -> float:
+        nats = -log_softmax(logits @ trust, axis=1)[np.arange(len(classes)), classes]
+        return float(np.average(nats, weights=weights) + 0.1 * trust @ trust / len(classes))
+
+    words, probe = minimize(loss, np.full(2, 0.5), bounds=[(0, None)] * 2).x
+    return float(words), float(probe)
+
+
+def _train_editor(
+    texts: list[str],
+    classes: np.ndarray,
+    kit: EditingKit,
+    choice: EditorChoice,
+    args: TrainingArguments,
+    budget: Budget,
+) -> tuple[Editor, int]:
+    """With the steps that it took."""
+    assert kit.words is not None
+    sentences = [
+        (text[start:end], own) for text, own in zip(texts, classes, strict=True) for start, end in sentence_spans(text)
+    ]
+    values = np.array([own for _, own in sentences])
+    task = EditorObjective(args, budget, [sentence for sentence, _ in sentences], values, kit.words, choice.pretrained)
+    limit = f", for up to {clock(budget.training_seconds_left)}" if budget.seconds else ""
+    say(f"Training an editor, {task.model.num_parameters() / 1e6:.1f}M weights on {len(sentences):,} sentences{limit}.")
+    # A native editor's matrices are too small to repay the kernels that oneDNN makes for each new shape.
+    alone = Alone(bfloat16=task.editor.is_pretrained and has_fast_bfloat16(budget.device))
+    trainer = Trainer(task, cast(Accelerator, alone))
+    if trainer.train(save=lambda: None):
+        raise KeyboardInterrupt
+    task.model.eval()
+    return task.editor, trainer.state.step
