@@ -23,7 +23,7 @@ _BART |= {
     for side in ("encoder", "decoder")
     for name, size in (("ffn_dim", 24), ("attention_heads", 2))
 }
-_T5 = {"d_model": 16, "d_kv": 8, "d_ff": 24, "num_layers": 1, "num_decoder_layers": 2, "num_heads": 2}
+_T5 = {"d_model": 16, "d_kv": 8, "d_ff": 24, "num_layers": 2, "num_heads": 2}
 SEQ2SEQ = {
     "t5": ("t5", _T5),
     "flan-t5": ("t5", _T5 | {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}),

@@ -1,15 +1,13 @@
 # A sentiment editor for the Yelp sentences of Shen et al. (2017), with the columns `text` and `label`.
-steps: 2400
+# Nearly all of the time goes to the editor, which learns from every sentence. The VAE needs only a sample.
+steps: 400
 seed: 0
-hidden_size: 160
-heads: 5
-encoder_layers: 1
-decoder_layers: 3
-batch_tokens: 2400
-encoder: scratch
-rate: 56
-latent_size: 64
-mean_code_share: 0.3
+hidden_size: 96
+heads: 3
+batch_tokens: 1500
+max_texts: 15000
+editor: scratch
+editor_steps: 2300
 label_column: label
 language: en
 card_note: >

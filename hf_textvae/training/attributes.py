@@ -32,11 +32,11 @@ from .trainer import Trainer
 MAX_LABELLED = 500_000
 MAX_ENCODED = 15_000  # when no run has read the texts already
 MIN_SECONDS = 2.0
-TRIAL_SECONDS = {False: 6.0, True: 16.0}  # by whether the editor is pretrained
+TRIAL_SECONDS = {False: 6.0, True: 20.0}  # by whether the editor is pretrained
 ASIDE_SHARE = 0.2
 MAX_ASIDE = 3000
 TRIED = 200  # texts
-TRIED_WITH_PRETRAINED = 50
+TRIED_WITH_PRETRAINED = 30
 REFIT_FROM = 0.1  # the share of the texts that is aside
 
 
@@ -125,11 +125,11 @@ def _fit_trust(kit: EditingKit, texts: list[str], means: Tensor, classes: np.nda
     from scipy.special import log_softmax
 
     logits = np.stack([kit.word_logits(texts), kit.probe_logits(means)], axis=2).astype(np.float64)
-    weights = 1 / np.bincount(classes)[classes]
+    weights, sizes = 1 / np.bincount(classes)[classes], logits.std(1).mean(0)
 
     def loss(trust: np.ndarray) -> float:
         nats = -log_softmax(logits @ trust, axis=1)[np.arange(len(classes)), classes]
-        return float(np.average(nats, weights=weights) + 0.1 * trust @ trust / len(classes))
+        return float(np.average(nats, weights=weights) + 0.1 * np.square(sizes * trust).sum() / len(classes))
 
     words, probe = minimize(loss, np.full(2, 0.5), bounds=[(0, None)] * 2).x
     return float(words), float(probe)

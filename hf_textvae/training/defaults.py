@@ -81,7 +81,7 @@ CAPTION_SIZES = [(64, 2, 2), (96, 2, 2), (128, 2, 2), (160, 3, 2), (192, 3, 3), 
 CROSS_ATTENTION_COST = 1.4
 SIZE_BESIDE_PRETRAINED_DECODER = 2  # a place in those lists
 # An editor writes only its blanks, so its decoder runs on few positions.
-EDITOR_SHAPES = [Shape(*size, 0.7) for size in [(64, 2, 2), (96, 2, 2), (128, 2, 2), (160, 3, 2), (256, 4, 3)]]
+EDITOR_SHAPES = [Shape(*size, 0.7) for size in [(64, 2, 2), (96, 2, 2), (128, 2, 2), (192, 3, 2), (256, 4, 3)]]
 EDITOR_TUNING_RATE = 5e-4
 
 

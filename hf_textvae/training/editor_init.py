@@ -62,7 +62,9 @@ def default_for(texts: list[str]) -> str:
     words = {token[1:].lower(): number for token, number in tokens.items() if token.startswith("▁")}
     if foreign_share(texts, words) > MAX_FOREIGN_SHARE:
         return FROM_SCRATCH
-    say(f"{len(texts):,} texts are few, so the editor starts from {DEFAULT_EDITOR} (240 MB), not `editor='scratch'`.")
+    say(
+        f"The editor starts from {DEFAULT_EDITOR} (240 MB), as texts are few. `editor='scratch'` needs no download."
+    )
     return DEFAULT_EDITOR
 
 
@@ -101,8 +103,9 @@ def native_editor(tokenizer: Tokenizer, values: int, plan: Plan, dropout: float)
 def pretrained_editor(name: str) -> Editor:
     """With no cues yet. Blanks are the tokens that it was pretrained to fill, if it has any."""
     model, tokenizer = PretrainedSeq2SeqModel.from_seq2seq_pretrained(name), seq2seq_tokenizer(name)
-    for table in (model.get_input_embeddings(), model.get_output_embeddings()):
-        table.requires_grad_(False)  # a few texts hold few of its words
+    head = model.get_output_embeddings()
+    for weight in model.parameters():  # only attention learns: a step takes half as long, and a few texts need no more
+        weight.requires_grad_(max(weight.shape) <= head.in_features)
     framed = tokenizer("a", return_special_tokens_mask=True)
     first, last = np.flatnonzero(np.array(framed.special_tokens_mask) == 0)[[0, -1]]
     vocabulary, spare = tokenizer.get_vocab(), tokenizer.mask_token or tokenizer.unk_token

@@ -27,6 +27,7 @@ from .warm_start import start_from_frequencies
 
 CHARACTERS_A_TOKEN = 4
 NEGATIVES = 1024
+USUAL_TRUST = 3.0  # turns the word classifier's margins into log-odds
 SAMPLED_UNTIL = 0.9
 MONITORED = 64  # sentences
 FREQUENCY_SENTENCES = 2000
@@ -70,9 +71,9 @@ class EditorObjective(Objective):
         tokens = int(self.lengths.sum())
         size = defaults.DataSize(len(self.sentences), tokens, tokens, 0.0)
         flops = defaults.nominal_flops(self.budget.device, 1)
-        given = {"max_epochs": defaults.FOR_NATIVE_EDITOR.max_epochs}
+        self.batch_tokens = int(np.clip(tokens / 60, 256, self.batch_tokens))
+        given = {"max_epochs": defaults.FOR_NATIVE_EDITOR.max_epochs, "batch_tokens": self.batch_tokens}
         plan = defaults.plan_run(self.args, size, flops, defaults.EDITOR_SHAPES, given)
-        self.batch_tokens = min(plan.batch_tokens, self.batch_tokens)
         # Blanks that are drawn anew leave less to memorise.
         dropout = defaults.for_captions(replace(plan, pressure=plan.pressure / 2), {})["dropout"]
         with seeded(self.args.seed):
@@ -89,8 +90,8 @@ class EditorObjective(Objective):
         random, requests = np.random.default_rng(seed), []
         for row in rows:
             sentence, value = Sentence.of(self.sentences[row]), int(self.classes[row])
-            evidence = self.classifier.evidence(sentence.words)
-            requests.append(draw_request(sentence, evidence[:, value] - evidence.mean(1), value, kind, random))
+            evidence = self.classifier.blame(sentence.words, value, trust=USUAL_TRUST)
+            requests.append(draw_request(sentence, evidence, value, kind, random))
         return self.editor.examples(requests, [blanked.removed for blanked, _ in requests])
 
     def loss(self, rows: np.ndarray, progress: float, kl_weight: float) -> Loss:

@@ -77,10 +77,10 @@ BlankChooser = Callable[[Sentence, np.ndarray], Iterator[list[Run]]]  # given ea
 
 
 def _suspects(sentence: Sentence, blame: np.ndarray) -> list[int]:
-    """The words, most blamed first. Names and numbers come last."""
+    """The words, most blamed first. Names and numbers are among them only if there is nothing else."""
     facts = are_facts(sentence.words)
     places = [place for place, word in enumerate(sentence.words) if is_word(word)]
-    return sorted(places, key=lambda place: (facts[place], -blame[place]))
+    return sorted([place for place in places if not facts[place]] or places, key=lambda place: -blame[place])
 
 
 def _guilty(suspects: list[int], blame: np.ndarray) -> list[int]:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Self
 from weakref import WeakKeyDictionary
 
@@ -53,8 +53,8 @@ class EditingKit:
 
     def store(self, model: TextVAEModel) -> None:
         assert self.words is not None
-        arrays = {"keys": self.words.keys.view(np.int64), "weights": self.words.weights, "bias": self.words.bias}
-        tensors: Tensors = {f"words.{name}": torch.from_numpy(array) for name, array in arrays.items()}
+        arrays = vars(self.words) | {"keys": self.words.keys.view(np.int64)}
+        tensors: Tensors = {f"words.{name}": torch.tensor(array) for name, array in arrays.items()}
         tensors |= {"trust": torch.tensor(self.trust)} | (self.editor.tensors() if self.editor else {})
         file = attachment_name(tensors)
         replace(self.attribute, file=file).store(model)
@@ -68,7 +68,7 @@ class EditingKit:
             return cls(attribute)
         try:
             tensors = model.attached[attribute.file]
-            keys, weights, bias = (tensors[f"words.{part}"].numpy() for part in ("keys", "weights", "bias"))
+            keys, *tables = (tensors[f"words.{part.name}"].numpy() for part in fields(WordClassifier))
             editors, key = _EDITORS.setdefault(model, {}), (attribute.file, model.device)
             if "editor" in tensors and key not in editors:
                 editors[key] = Editor.from_tensors(tensors, model.device)
@@ -78,7 +78,7 @@ class EditingKit:
                 f"The attribute {attribute.name!r} edits with the file {attribute.file}, which is missing or damaged. "
                 "Copy the model again, or fit the attribute again."
             ) from error
-        words = WordClassifier(keys.view(np.uint64), weights, bias)
+        words = WordClassifier(keys.view(np.uint64), *tables)
         return cls(attribute, words, (words_trust, probe_trust), editors.get(key))
 
     @classmethod

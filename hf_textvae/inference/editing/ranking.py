@@ -85,11 +85,9 @@ class Ranker:
         self.blame = [self._blame(source) for source in self.sources]
 
     def _blame(self, source: Source) -> np.ndarray:
-        """Each word's share of the log-odds of the value that it has."""
         if self.kit.words is None:
             return np.zeros(len(source.sentence.words))
-        evidence = self.kit.trust[0] * self.kit.words.evidence(source.sentence.words)
-        return evidence[:, source.held] - evidence[:, source.wanted]
+        return self.kit.words.blame(source.sentence.words, source.held, source.wanted, self.kit.trust[0])
 
     def rate(self, candidates: list[Candidate]) -> list[Rating]:
         """Those that are new and have a chance."""

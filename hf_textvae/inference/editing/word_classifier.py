@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 ORDERS = (1, 2, 3)
 MAX_WEIGHTS = 1_000_000
 REGULARISATION = 0.1
+PSEUDO_COUNT = 2.0
+FAINT_LEANING = 0.8  # up to here, a word is as likely to lean by its subject as by its sense
+LEANING_WEIGHT = 1.0
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -43,6 +46,7 @@ class WordClassifier:
     keys: np.ndarray  # rising, and the first is 0, for all that is unknown
     weights: np.ndarray  # [keys, values]
     bias: np.ndarray
+    leanings: np.ndarray  # [keys, values]; of a single word: the log of its count there, over that of no leaning
 
     @classmethod
     def fit(cls, texts: list[str], classes: np.ndarray) -> Self:
@@ -52,7 +56,12 @@ class WordClassifier:
         keys, counts = np.unique(ngrams, return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[: min((counts > 1).sum(), MAX_WEIGHTS // values)]
         keys = np.union1d(keys[commonest], np.zeros(1, np.uint64))
-        made = cls(keys, np.zeros((len(keys), values), np.float32), np.zeros(values, np.float32))
+        weights, leanings = np.zeros((2, len(keys), values), np.float32)
+        made = cls(keys, weights, np.zeros(values, np.float32), leanings)
+        np.add.at(leanings, (made._places(ngrams[0]), classes[owners]), 1)
+        expected = leanings.sum(1, keepdims=True) * leanings.sum(0) / leanings.sum()
+        leanings[:] = np.log((leanings + PSEUDO_COUNT) / (expected + PSEUDO_COUNT))
+        leanings[0] = 0
         svm = LinearSVC(C=REGULARISATION, class_weight="balanced", dual=True, tol=0.1, random_state=0)
         svm.fit(made._counts(ngrams, owners, len(texts)), classes)
         signs = np.array([-0.5, 0.5]) if values == 2 else 1  # two values share one row of weights
@@ -82,6 +91,17 @@ class WordClassifier:
             for shift in range(min(order, len(words))):
                 shares[shift:] += own[: len(words) - shift] / order
         return shares
+
+    def blame(self, words: list[str], value: int, other: int | None = None, trust: float = 1.0) -> np.ndarray:
+        """How far each word speaks for `value`, against the `other` one or against all.
+
+        The classifier needs only one telling word of a sentence, and slights the rest. So their own counts speak too.
+        """
+        evidence, leaning = (
+            table[:, value] - (np.delete(table, value, 1).mean(1) if other is None else table[:, other])
+            for table in (self.evidence(words), self.leanings[self._places(_word_hashes(words))])
+        )
+        return trust * evidence + LEANING_WEIGHT * np.maximum(leaning - FAINT_LEANING, 0)
 
     def knows(self, words: list[str]) -> np.ndarray:
         return self._places(_word_hashes(words)) > 0

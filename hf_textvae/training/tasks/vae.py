@@ -39,8 +39,9 @@ from .base import FinishingStep
 from .text import TextTask
 
 MAX_MEANINGS = 30_000  # to fit their components and groups to
+SAMPLED_TEXTS = 50_000  # enough to tell that they are not few
 ATTRIBUTE_SECONDS = 8.0  # more, to fit an attribute and try it out
-EDITOR_SHARE = 0.5  # of the time
+EDITOR_SHARES = {False: 0.5, True: 0.7}  # of the time, by whether it is pretrained
 
 
 class VAETask(TextTask):
@@ -75,8 +76,10 @@ class VAETask(TextTask):
 
     def limit_data(self, flops: float, resumed: dict[str, Any] | None) -> None:
         train, self.all_labelled = self.dataset.train, self.dataset.labelled_splits()
-        if train.table.label_column and self.args.editor != NO_EDITOR and self.dataset.run_format >= 3:
-            self.budget.later_share = EDITOR_SHARE
+        if train.table.label_column:
+            asked = self.args.editor if self.dataset.run_format >= 3 else NO_EDITOR
+            self.editor = choose_editor(asked, train.sample("text", SAMPLED_TEXTS), bool(self.start.sentence_encoder))
+            self.budget.later_share = EDITOR_SHARES[bool(self.editor.pretrained)] * self.editor.is_wanted
         if not self.start.sentence_encoder:
             return
         tokens = defaults.readable_tokens(
@@ -133,9 +136,6 @@ class VAETask(TextTask):
             check_labels(name, labels, "different texts that fit the model")
         if unlabelled := (labels == NO_LABEL).sum():
             say(f"{unlabelled:,} texts have no label under {name!r}. Only the attribute leaves them out.")
-        texts = self.all_labelled[0].sample("text", MAX_LABELLED)
-        asked = self.args.editor if self.budget.later_share else NO_EDITOR
-        self.editor = choose_editor(asked, texts, bool(self.start.sentence_encoder))
 
     def _labels(self) -> np.ndarray:
         return np.array([label for split in self.dataset.labelled_splits() for label in split.labels()])
