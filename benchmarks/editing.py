@@ -18,8 +18,10 @@ from transformers import logging, pipeline
 
 from hf_textvae import InputError, TextVAE
 from hf_textvae.evaluation.text_metrics import bleu
+from hf_textvae.inference.devices import CPU
 from hf_textvae.inference.editing.kit import EditingKit
 from hf_textvae.inference.editing.search import edit
+from hf_textvae.modeling.kernels import packed_linears
 from hf_textvae.progress import quietly
 from hf_textvae.publishing.model_card import CardToExtend
 
@@ -35,7 +37,12 @@ PROTOCOL = (
 
 def sentiment_judge():
     classify = pipeline("text-classification", SENTIMENT_JUDGE, device="cpu", batch_size=32)
-    return lambda texts: np.array([found["label"] == "POSITIVE" for found in classify(texts)], int)
+
+    def judge(texts):
+        with packed_linears(len(texts), CPU):
+            return np.array([found["label"] == "POSITIVE" for found in classify(texts)], int)
+
+    return judge
 
 
 def word_judge(train):

@@ -5,6 +5,8 @@ from functools import cache
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from hf_textvae.modeling.kernels import packed_linears
+
 JUDGE = "distilbert/distilgpt2"
 
 
@@ -25,7 +27,9 @@ def gpt2_loss(texts):
             [tokenizer.bos_token + text for text in texts[start : start + 32]], padding=True, return_tensors="pt"
         )
         real = batch.attention_mask[:, 1:].bool()
-        logits = model.lm_head(model.transformer(**batch).last_hidden_state[:, :-1][real])
+        hidden = model.transformer(**batch).last_hidden_state[:, :-1][real]
+        with packed_linears(len(hidden), hidden.device):
+            logits = model.lm_head(hidden)
         nats += float(torch.nn.functional.cross_entropy(logits, batch.input_ids[:, 1:][real], reduction="sum"))
         tokens += len(logits)
     return nats / tokens

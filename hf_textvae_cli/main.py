@@ -1,6 +1,7 @@
 """Runs a command. A user's mistake becomes one message and exit status 2."""
 
 import argparse
+import atexit
 import difflib
 import gc
 import importlib
@@ -56,9 +57,18 @@ def run() -> NoReturn:
     for name in ("SIGTERM", "SIGHUP"):  # their default would skip every clean-up; nohup has asked to ignore the second
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), _interrupt)
-    status = main()
-    gc.freeze()  # or the interpreter spends most of a second collecting torch's objects on the way out
-    sys.exit(status)
+    statuses: list[int] = []
+    atexit.register(_leave, statuses)  # before any library's handler, so it runs after them all
+    statuses.append(main())
+    sys.exit(statuses[0])
+
+
+def _leave(statuses: list[int]) -> None:
+    """Or the interpreter spends most of a second collecting torch's objects on the way out."""
+    if statuses:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(statuses[0])
 
 
 def _interrupt(number: int, _: Any) -> NoReturn:

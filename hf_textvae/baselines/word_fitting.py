@@ -90,7 +90,9 @@ def word2vec(
 ) -> WordVectors:
     """With negative sampling. Only one thread repeats exactly."""
     if not has_gensim():
-        raise InputError("word2vec needs gensim. Run `pip install gensim`, on Python 3.13 or earlier.")
+        raise InputError(
+            "word2vec needs gensim. Run `pip install gensim`; if that has no build for this Python, use `lsa`."
+        )
     from gensim.models import Word2Vec
     from gensim.models.callbacks import CallbackAny2Vec
 

@@ -37,12 +37,6 @@ def describe_device(device: torch.device) -> str:
     return f"{kind} ({platform.machine()})"
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """A CPU with these instructions multiplies it twice as fast as float32, and one without them far slower."""
-    features = getattr(torch.cpu, "get_capabilities", dict)()  # which torch 2.11 may lack
-    return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
-
-
 def seed_globally(seed: int, device: torch.device) -> None:
     """A run on the CPU leaves every other device alone."""
     if device.type == "cpu":

@@ -13,7 +13,6 @@ from hf_textvae_options import TrainingArguments
 
 from ..data.personal import count_personal_data
 from ..evaluation.edits import try_edits
-from ..inference.devices import has_fast_bfloat16
 from ..inference.editing.editor import Editor
 from ..inference.editing.kit import EditingKit
 from ..inference.editing.spans import sentence_spans
@@ -152,9 +151,7 @@ def _train_editor(
     task = EditorObjective(args, budget, [sentence for sentence, _ in sentences], values, kit.words, choice.pretrained)
     limit = f", for up to {clock(budget.training_seconds_left)}" if budget.seconds else ""
     say(f"Training an editor, {task.model.num_parameters() / 1e6:.1f}M weights on {len(sentences):,} sentences{limit}.")
-    # A native editor's matrices are too small to repay the kernels that oneDNN makes for each new shape.
-    alone = Alone(bfloat16=task.editor.is_pretrained and has_fast_bfloat16(budget.device))
-    trainer = Trainer(task, cast(Accelerator, alone))
+    trainer = Trainer(task, cast(Accelerator, Alone()))
     if trainer.train(save=lambda: None):
         raise KeyboardInterrupt
     task.model.eval()

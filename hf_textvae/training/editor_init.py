@@ -62,9 +62,7 @@ def default_for(texts: list[str]) -> str:
     words = {token[1:].lower(): number for token, number in tokens.items() if token.startswith("▁")}
     if foreign_share(texts, words) > MAX_FOREIGN_SHARE:
         return FROM_SCRATCH
-    say(
-        f"The editor starts from {DEFAULT_EDITOR} (240 MB), as texts are few. `editor='scratch'` needs no download."
-    )
+    say(f"The editor starts from {DEFAULT_EDITOR} (240 MB), as texts are few. `editor='scratch'` needs no download.")
     return DEFAULT_EDITOR
 
 
@@ -104,7 +102,7 @@ def pretrained_editor(name: str) -> Editor:
     """With no cues yet. Blanks are the tokens that it was pretrained to fill, if it has any."""
     model, tokenizer = PretrainedSeq2SeqModel.from_seq2seq_pretrained(name), seq2seq_tokenizer(name)
     head = model.get_output_embeddings()
-    for weight in model.parameters():  # only attention learns: a step takes half as long, and a few texts need no more
+    for weight in model.parameters():  # only attention learns, which makes a step quicker
         weight.requires_grad_(max(weight.shape) <= head.in_features)
     framed = tokenizer("a", return_special_tokens_mask=True)
     first, last = np.flatnonzero(np.array(framed.special_tokens_mask) == 0)[[0, -1]]

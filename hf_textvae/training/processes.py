@@ -74,10 +74,7 @@ def share_start(model: NativeModel, accelerator: Accelerator) -> None:
 class Alone:
     """In place of an `Accelerator`, for what one process trains while any others wait. A real one would count them."""
 
-    process_index, num_processes = 0, 1
-
-    def __init__(self, bfloat16: bool) -> None:
-        self.mixed_precision = "bf16" if bfloat16 else "no"
+    process_index, num_processes, mixed_precision = 0, 1, "no"
 
     def backward(self, loss: torch.Tensor) -> None:
         loss.backward()

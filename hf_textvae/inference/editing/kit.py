@@ -44,12 +44,9 @@ class EditingKit:
         """Whether what the word classifier doubts, the probe can hardly save."""
         return self.trust[0] > 8 * self.trust[1]
 
-    def are_words(self, words: list[str]) -> bool:
+    def is_a_real_word(self, word: str) -> bool:
         """A small decoder can make one up. A real one was in the attribute's texts, or is a token of the editor."""
-        if self.words is None:
-            return True
-        unknown = (word for word, is_known in zip(words, self.words.knows(words), strict=True) if not is_known)
-        return all(self.editor and self.editor.has_token(word) for word in unknown)
+        return self.words is None or self.words.knows(word) or bool(self.editor and self.editor.has_token(word))
 
     def store(self, model: TextVAEModel) -> None:
         assert self.words is not None

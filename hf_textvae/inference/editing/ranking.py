@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +15,9 @@ from ..scoring import embed_written, sequence_losses
 from .blanks import GUILTY_SHARE, WHOLE, Sentence
 from .editor import Request
 from .kit import EditingKit, log_odds
-from .spans import are_facts, is_word, words_of
+from .spans import are_facts, is_fact, is_word, words_of
 
-SHORTLIST = 6  # for each sentence in each round; the sentence encoder reads only these
+SHORTLIST = 4  # for each sentence in each round; the sentence encoder reads only these
 
 
 class Witness(NamedTuple):
@@ -31,13 +33,13 @@ class Witness(NamedTuple):
 # All that follows was chosen on validation sentences.
 CLASSIFIERS, PROBE, EDITOR = Witness(0.3, 5.0), Witness(0.8, 3.0), Witness(0.7, 5.0)
 WORDS_ALONE = Witness(1.0, 5.0)  # for the shortlist
-LOST_WORD, NEW_WORD, REPEATED_WORD, LOST_FACT = 2.2, 1.5, 3.0, 6.0  # prices
+LOST_WORD, NEW_WORD, REPEATED_WORD, LOST_FACT = 4.0, 2.4, 5.0, 10.0  # prices
 LEFT_BLAME = 1.0  # for each nat of the most blamed word that stays
-FILL_NAT, TEXT_NAT = 0.2, 0.45
+FILL_NAT, TEXT_NAT = 0.4, 0.9
 NATS_A_WORD = 3.0  # a shorter text is not called more fluent for that
-MOST_RELIEF = 5.0  # nats; nor is much gained by dropping rare words
-CLUMSY, AWKWARD = 3.0, 9.0  # nats above the source's, at which the search goes on, and an edit is refused
-MARGIN = 1.5  # of log-odds above those asked for, below which the search goes on
+MOST_RELIEF = 6.0  # nats; nor is much gained by dropping rare words
+CLUMSY, AWKWARD = 3.0, 6.0  # nats above the source's, at which the search goes on, and an edit is refused
+LAST_IN_LINE = 1000.0
 SPARE_WORDS, SPARE_SHARE = 4, 0.4  # of the blameless words, an edit may lose the more of these
 
 
@@ -52,6 +54,15 @@ class Source(NamedTuple):
     sentence: Sentence
     held: int  # the value that it has
     wanted: int
+
+
+class Stakes(NamedTuple):
+    """What there is to lose in a source."""
+
+    counts: Counter[str]
+    facts: set[str]
+    blameless: set[str]
+    blamed: list[tuple[float, str]]  # falling
 
 
 class Wording(NamedTuple):
@@ -82,7 +93,9 @@ class Ranker:
         texts = [source.sentence.text for source in self.sources]
         self.held, self.wanted = np.array([(source.held, source.wanted) for source in self.sources]).T
         self.seen, self.source_nats = [{text} for text in texts], self._nats(texts, self.held)
+        self._is_real = cache(self.kit.is_a_real_word)
         self.blame = [self._blame(source) for source in self.sources]
+        self.stakes = [_stakes(source.sentence, blame) for source, blame in zip(self.sources, self.blame, strict=True)]
 
     def _blame(self, source: Source) -> np.ndarray:
         if self.kit.words is None:
@@ -98,9 +111,8 @@ class Ranker:
         prices += FILL_NAT * np.array([candidate.nats for candidate in fresh])
         logits = self.kit.word_logits([candidate.text for candidate in fresh])
         odds = log_odds(logits, self.wanted[rows])
-        guesses = (
-            WORDS_ALONE(odds) - prices - 100 * (1 - are_sound) - 10 * (odds < self.least_odds) * self.kit.trusts_words
-        )
+        is_hopeless = (are_sound == 0) | (self.kit.trusts_words & (odds < self.least_odds))
+        guesses = WORDS_ALONE(odds) - prices - LAST_IN_LINE * is_hopeless
         kept = _best_of_each(rows, guesses, SHORTLIST) if self.kit.words else np.arange(len(rows))
 
         rows, shortlist = rows[kept], [fresh[place] for place in kept]
@@ -114,7 +126,7 @@ class Ranker:
             merits += EDITOR(self._nats(texts, self.held[rows]) - nats)
         merits -= prices[kept] + TEXT_NAT * np.maximum(excess, -MOST_RELIEF)
         passes = (odds >= self.least_odds) & (excess <= AWKWARD) & (are_sound[kept] > 0)
-        are_good = passes & (odds >= self.least_odds + MARGIN) & (excess <= CLUMSY)
+        are_good = passes & (excess <= CLUMSY)
         return list(map(Rating, shortlist, odds.tolist(), merits.tolist(), passes.tolist(), are_good.tolist()))
 
     def _is_new(self, candidate: Candidate) -> bool:
@@ -123,26 +135,22 @@ class Ranker:
         return is_new
 
     def _wording(self, candidate: Candidate) -> Wording:
-        old, blame, words = (
-            self.sources[candidate.row].sentence.words,
-            self.blame[candidate.row],
-            words_of(candidate.text),
-        )
-        had, has = Counter(old), Counter(words)
+        stakes, words = self.stakes[candidate.row], words_of(candidate.text)
+        had, has = stakes.counts, Counter(words)
         lost, new = had - has, has - had
-        is_lost = np.array([word in lost for word in old])
         price = (
             LOST_WORD * lost.total()
             + NEW_WORD * new.total()
             + REPEATED_WORD * sum(has[word] > 1 and len(word) > 3 for word in new)
-            + LOST_FACT * (is_lost & are_facts(old)).sum()
-            + LEFT_BLAME * blame[~is_lost].max(initial=0)
+            + LOST_FACT * len(stakes.facts & lost.keys())
+            + LEFT_BLAME * next((blame for blame, word in stakes.blamed if word in has), 0)
         )
-        is_blameless = (blame < GUILTY_SHARE * blame.max()) & list(map(is_word, old))
-        keeps_enough = (is_lost & is_blameless).sum() <= max(SPARE_WORDS, SPARE_SHARE * is_blameless.sum())
-        invents = any(is_fact and word not in had for word, is_fact in zip(words, are_facts(words), strict=True))
-        is_sound = keeps_enough and not invents and self.kit.are_words([word for word in new if word not in had])
-        return Wording(price, len(words) - len(old), is_sound)
+        keeps_enough = len(stakes.blameless & lost.keys()) <= max(SPARE_WORDS, SPARE_SHARE * len(stakes.blameless))
+        unseen = [word for word in new if word not in had]
+        invents = any(is_fact(word, is_first=word == words[0]) for word in unseen)
+        return Wording(
+            price, len(words) - had.total(), keeps_enough and not invents and all(map(self._is_real, unseen))
+        )
 
     def _nats(self, texts: list[str], values: np.ndarray) -> np.ndarray:
         """As texts of those values."""
@@ -151,6 +159,13 @@ class Ranker:
         if not self.model.config.no_code_share:  # the decoder has never been a language model
             return np.zeros(len(texts))
         return sequence_losses(self.model, Examples.of(lambda: texts, self.processor))
+
+
+def _stakes(sentence: Sentence, blame: np.ndarray) -> Stakes:
+    words = sentence.words
+    facts = set(compress(words, are_facts(words)))
+    blameless = set(filter(is_word, compress(words, blame < GUILTY_SHARE * blame.max())))
+    return Stakes(Counter(words), facts, blameless, sorted(zip(blame.clip(min=0).tolist(), words, strict=True))[::-1])
 
 
 def _best_of_each(rows: np.ndarray, merits: np.ndarray, count: int) -> np.ndarray:

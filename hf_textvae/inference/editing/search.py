@@ -17,13 +17,13 @@ from ..latent.attributes import CONFIDENCE
 from ..scoring import posteriors
 from .blanks import BlankChooser, Sentence, narrow_blanks, wide_blanks
 from .differences import Change, changes, marked, wording_kept
-from .editor import Request
+from .editor import Editor, Request
 from .kit import EditingKit, log_odds
 from .moves import Climb
 from .ranking import Candidate, Ranker, Rating, Source
 from .spans import Span, sentence_spans
 
-BEAMS = 5  # for each set of blanks
+BEAMS = {False: 5, True: 4}  # for each set of blanks, by whether the editor is pretrained, and so slow
 STRIDES_BEFORE_EACH_TRY = (2, 3, 3, 4, 6, 8)
 STRIDES_AFTER_BLANKS = (5, 7, 14)
 SENTENCES_AT_ONCE = 256
@@ -120,25 +120,25 @@ def _search(ranker: Ranker, examples: Examples, means: Tensor) -> list[Rating | 
     def lacking(quality: str) -> np.ndarray:
         return np.flatnonzero([not getattr(rating, quality, False) for rating in best])
 
-    for choose in (narrow_blanks, wide_blanks) if ranker.kit.editor else ():
-        consider(_filled(ranker, lacking("is_good"), choose))
+    if editor := ranker.kit.editor:
+        consider(_filled(ranker, editor, np.arange(len(best)), narrow_blanks))
+        consider(_filled(ranker, editor, lacking("passes" if editor.is_pretrained else "is_good"), wide_blanks))
     climb = Climb(ranker.model, ranker.processor, ranker.kit.attribute, examples, means, ranker.wanted)
-    for strides in STRIDES_AFTER_BLANKS if ranker.kit.editor else STRIDES_BEFORE_EACH_TRY:
-        if len(rows := lacking("passes" if ranker.kit.editor else "is_good")):
+    for strides in STRIDES_AFTER_BLANKS if editor else STRIDES_BEFORE_EACH_TRY:
+        if len(rows := lacking("passes" if editor else "is_good")):
             climb.advance(strides)
             consider([Candidate(row, text, round(climb.move, 3)) for row, text in climb.write(rows)])
     return best
 
 
-def _filled(ranker: Ranker, rows: np.ndarray, choose: BlankChooser) -> list[Candidate]:
-    assert ranker.kit.editor
+def _filled(ranker: Ranker, editor: Editor, rows: np.ndarray, choose: BlankChooser) -> list[Candidate]:
     owners = defaultdict(list)
     for row in rows.tolist():
         source = ranker.sources[row]
         for blanked in dict.fromkeys(map(source.sentence.blanked, choose(source.sentence, ranker.blame[row]))):
             if blanked.removed:
                 owners[Request(blanked, source.wanted)].append(row)
-    found = ranker.kit.editor.fill(list(owners), BEAMS) if owners else []
+    found = editor.fill(list(owners), BEAMS[editor.is_pretrained]) if owners else []
     return [
         Candidate(row, request.blanked.filled(filling.fills), nats=filling.nats)
         for (request, own), fillings in zip(owners.items(), found, strict=True)

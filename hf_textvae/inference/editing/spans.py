@@ -42,12 +42,11 @@ def gap_before(word: str) -> str:
     return "" if _UNSPACED.match(word) else " "
 
 
+def is_fact(word: str, is_first: bool) -> bool:
+    """A number, an address or, by its capital, a name. "I'm" and "GREAT" are none."""
+    is_name = not is_first and word[0].isupper() and not word.isupper() and word[1:2] not in "'’"
+    return is_name or any(map(str.isdigit, word)) or "@" in word[1:] or "://" in word
+
+
 def are_facts(words: list[str]) -> list[bool]:
-    """Numbers, addresses and, by their capitals, names."""
-    return [
-        any(map(str.isdigit, word))
-        or "@" in word[1:]
-        or "://" in word
-        or (place > 0 and word[0].isupper() and not word.isupper() and word[1] not in "'’")
-        for place, word in enumerate(words)
-    ]
+    return [is_fact(word, place == 0) for place, word in enumerate(words)]

@@ -103,5 +103,5 @@ class WordClassifier:
         )
         return trust * evidence + LEANING_WEIGHT * np.maximum(leaning - FAINT_LEANING, 0)
 
-    def knows(self, words: list[str]) -> np.ndarray:
-        return self._places(_word_hashes(words)) > 0
+    def knows(self, word: str) -> bool:
+        return bool(self._places(_word_hashes([word]))[0])
