@@ -24,7 +24,9 @@ def main(model):
     parses = np.array([[synthetic.parse(text) is not None for text in path] for path in paths])
     print(f"interpolation steps that parse: {parses.mean():.1%}; without the ends: {parses[:, 1:-1].mean():.1%}")
     print(f"samples that parse: {np.mean([synthetic.parse(text) is not None for text in vae.sample(500, seed=0)]):.1%}")
-    vae.fit_attribute("tense", [review.text for review in labelled], [review.tense for review in labelled])
+    vae.fit_attribute(
+        "tense", [review.text for review in labelled], [review.tense for review in labelled], editor="none"
+    )
     right = []
     for tense in synthetic.TENSES:
         sources = [review for review in fresh[:500] if review.tense != tense]

@@ -52,7 +52,7 @@ def meaning_folder(tmp_path_factory):
     encoder = save_family("bert", tmp_path_factory.mktemp("words"), hidden_size=96, initializer_range=0.02)
     options = {"hidden_size": 64, "batch_tokens": 640, "meaning_size": 48, "latent_size": 60, "rate": 8}
     folder, cache = tmp_path_factory.mktemp("meaning"), tmp_path_factory.mktemp("features")
-    options |= {"encoder": encoder, "label_column": "sentiment", "cache_dir": cache, "editor_steps": 300}
+    options |= {"encoder": encoder, "label_column": "sentiment", "cache_dir": cache, "editor_steps": 500}
     vae = hf_textvae.load(hf_textvae.train(reviews(8000), folder, steps=700, quiet=True, **options).out)
     vae.model.config.provenance["data_was_counted"] = True  # as if its encoder had come from the Hub
     vae.save_pretrained(folder)

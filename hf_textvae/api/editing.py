@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ..data.holdout import first_copies, hashes
 from ..data.labels import as_label
 from ..inference.decoding import check_count, check_seed
 from ..inference.editing import filling, search
 from ..inference.editing.kit import EditingKit
 from ..inference.inputs import as_labels, as_list
-from ..inference.latent.attributes import CONFIDENCE, balanced_rows, check_labels
+from ..inference.latent.attributes import CONFIDENCE, MIN_PER_VALUE, balanced_rows, check_labels
 from ..inference.scoring import embed_written
 from ..modeling.errors import InputError
 from .meanings import MeaningMethods
@@ -61,6 +62,9 @@ class EditingMethods(MeaningMethods):
         strings = self._strings(texts)
         values = np.array(as_labels(labels, len(strings)))
         check_labels(name, values)
+        rows = first_copies(hashes(f"{value}\n{text}" for text, value in zip(strings, values, strict=True)))
+        if np.unique(values[rows], return_counts=True)[1].min() >= MIN_PER_VALUE:  # a copy cannot be held out
+            strings, values = [strings[row] for row in rows], values[rows]
         self._warn_if_collapsed()
         choice = choose_editor(editor and os.fspath(editor), strings, bool(self.model.config.meaning_size))
         seconds = None if steps else 60 * (minutes or FITTING_MINUTES)

@@ -26,7 +26,7 @@ from .budget import Budget
 from .editor_init import EditorChoice
 from .editor_objective import EditorObjective
 from .processes import Alone
-from .trainer import Trainer
+from .trainer import Stopped, Trainer
 
 MAX_LABELLED = 500_000
 MAX_ENCODED = 15_000  # when no run has read the texts already
@@ -152,7 +152,7 @@ def _train_editor(
     limit = f", for up to {clock(budget.training_seconds_left)}" if budget.seconds else ""
     say(f"Training an editor, {task.model.num_parameters() / 1e6:.1f}M weights on {len(sentences):,} sentences{limit}.")
     trainer = Trainer(task, cast(Accelerator, Alone()))
-    if trainer.train(save=lambda: None):
-        raise KeyboardInterrupt
+    if stopped_by := trainer.train(save=lambda: None):
+        raise Stopped(stopped_by, "Stopped while the editor was training. The attribute is not saved.")
     task.model.eval()
     return task.editor, trainer.state.step

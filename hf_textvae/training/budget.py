@@ -26,7 +26,7 @@ class Budget:
         self._cpu_started = time.process_time() if started is None else 0.0  # a command counts its imports too
         self._resumed = False
         self._extra = 0.0
-        self.later_share = 0.0  # of the time, for another model that is trained after this one
+        self.later_share = 0.0  # of the time that is left, for another model that is trained after this one
 
     def reserve(self, seconds: float) -> None:
         """More time for the steps that follow training."""
@@ -56,11 +56,9 @@ class Budget:
 
     @property
     def training_seconds_left(self) -> float:
-        return (
-            math.inf
-            if self.seconds is None
-            else (1 - self.later_share) * self.seconds - self.finishing_seconds - self.spent
-        )
+        if self.seconds is None:
+            return math.inf
+        return (1 - self.later_share) * (self.seconds - self.finishing_seconds - self.spent)
 
     def allow_for(self, preparation_left: float) -> None:
         """Refuse a given budget that preparation would eat, and lengthen the default one."""

@@ -22,7 +22,7 @@ from .processes import lock, share_start, start_accelerator
 from .run_folder import FINGERPRINT, REPORT, RunFolder, read_run_file
 from .tasks import TASKS
 from .tasks.base import GradientTask, Task
-from .trainer import Diverged, Trainer
+from .trainer import Diverged, Stopped, Trainer
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,6 @@ class TrainingResult:
     failed_steps: tuple[str, ...] = ()
     is_main_process: bool = True
     attributes: dict[str, dict[str, Any]] = field(default_factory=dict)  # for each, as `fit_attribute` reports
-
-
-class Stopped(KeyboardInterrupt):
-    """A signal ended the run, after a checkpoint was saved."""
-
-    def __init__(self, signal_number: int, message: str) -> None:
-        super().__init__(message)
-        self.signal_number = signal_number
 
 
 def task_named(name: str, given: Iterable[str]) -> type[Task]:

@@ -247,6 +247,14 @@ def sparse_tables(model: nn.Module) -> Iterator[None]:
         model.zero_grad()
 
 
+class Stopped(KeyboardInterrupt):
+    """A signal ended the run."""
+
+    def __init__(self, signal_number: int, message: str) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
 class Diverged(InputError):
     """Training has lost its way numerically."""
 

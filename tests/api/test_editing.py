@@ -65,10 +65,10 @@ def test_a_text_that_has_the_value_is_not_called_changed(meaning_vae, vae):
 
 
 def test_a_text_that_cannot_be_edited_comes_back_with_a_reason(meaning_vae):
-    text = "Quarterly EBITDA rose 4.7% under Okonkwo, Müller and Ishikawa"
-    for value in ("positive", "negative"):
-        [edit] = meaning_vae.edit_in_detail(text, to=value, confidence=0.999)
-        assert (edit.text, edit.changed) == (text, False) and edit.reason in (search.NOT_REACHED, search.TOO_POOR)
+    sources = ["Quarterly EBITDA rose 4.7% under Okonkwo, Müller and Ishikawa", "?!"]
+    edits = meaning_vae.edit_in_detail(sources, to="positive", confidence=1 - 1e-12)
+    assert [(edit.text, edit.changed) for edit in edits] == [(text, False) for text in sources]
+    assert [edit.reason for edit in edits] == [search.NOT_REACHED, search.NO_WORDS]
 
 
 def test_labels_that_mean_nothing_get_a_warning_and_no_success(vae):

@@ -73,7 +73,9 @@ def test_analogy_and_walk(vae):
 
 def test_editing_tense_changes_it_and_leaves_the_topic(vae, tmp_path):
     labelled = synthetic.generate(1500, seed=4)
-    report = vae.fit_attribute("tense", [review.text for review in labelled], [review.tense for review in labelled])
+    report = vae.fit_attribute(
+        "tense", [review.text for review in labelled], [review.tense for review in labelled], editor="none"
+    )
     assert report["edit_success"] > 0.9 and report["wording_kept"] > 0.7
     vae.save_pretrained(tmp_path)
     past = [review for review in FRESH if review.tense == "past"]
@@ -92,7 +94,9 @@ def test_the_pull_favours_the_sources_unused_tokens_and_their_order():
 
 def test_an_attribute_of_many_values_and_samples_by_label(vae):
     labelled = synthetic.generate(1500, seed=4)
-    vae.fit_attribute("topic", [review.text for review in labelled], [review.topic for review in labelled])
+    vae.fit_attribute(
+        "topic", [review.text for review in labelled], [review.topic for review in labelled], editor="none"
+    )
     for written in (
         vae.edit(TEXTS[:60], "topic", to="hotel"),
         vae.sample(60, attribute="topic", label="hotel", seed=0),

@@ -221,7 +221,8 @@ def test_outliers_and_chunks(textvae, vae, vae_folder, tmp_path, monkeypatch):
 def test_fit_attribute_saves_with_the_model(textvae, vae_folder, tmp_path):
     model = shutil.copytree(vae_folder, tmp_path / "model")
     command = ("fit-attribute", model, write_jsonl(tmp_path / "a.jsonl", reviews(300)), "--label-column", "tense")
-    assert "of edits succeed" in textvae(*command).out
+    command += ("--steps", 3)
+    assert "succeed by a judge that took no part" in textvae(*command).out
     assert "--overwrite" in textvae(*command, status=2).err
     assert TextVAE.from_pretrained(model).attributes == {
         "sentiment": ["negative", "positive"],

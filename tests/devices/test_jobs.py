@@ -15,7 +15,9 @@ from hf_textvae.training.trainer import Trainer
 from tests.helpers import TINY, draw_scenes, pairs, reviews, texts, write_jsonl
 
 # A step at the end of a run that fails is only a warning.
-pytestmark = pytest.mark.filterwarnings("error:The model is saved, but", "ignore:This model is collapsed")
+pytestmark = pytest.mark.filterwarnings(
+    "error:The model is saved, but", "ignore:This model is collapsed", "ignore:The attribute"
+)
 
 FRESH = texts(24, seed=5)
 BRIEF = {"steps": 12, "dropout": 0.1, "negatives": 50, "batch_tokens": 256, "quiet": True}
@@ -25,7 +27,7 @@ CLOSE = {"atol": 2e-2, "rtol": 1e-2}  # a GPU may convolve and recur in TensorFl
 
 def trained(data, folder, device, tiny, **options):
     """The model on the device, and the same on the CPU."""
-    options |= {part: tiny(options[part]) for part in PRETRAINED if options.get(part) in ("bert", "gpt2", "llama")}
+    options |= {part: tiny(options[part]) for part in options if options[part] in ("bert", "gpt2", "llama", "t5")}
     options = BRIEF | ({} if "decoder" in options else TINY) | options
     result = hf_textvae.train(data, folder, device=device, **{k: v for k, v in options.items() if v is not None})
     assert result.figures["verdict"] and result.report.exists()
@@ -42,7 +44,7 @@ def trained(data, folder, device, tiny, **options):
         {"mixer": "lstm+attention", "encoder_mixer": "gru", "latent_size": 2},
         {"mixer": "code-only", "negatives_loss": "nce", "no_code_share": 0},
         PRETRAINED | {"meaning_size": 0},
-        {"encoder": "bert"},
+        {"encoder": "bert", "editor": "t5"},
         PRETRAINED | {"encoder_tuning": "whole", "decoder_tuning": "lora"},
     ],
     ids=["native", "recurrent", "code-only", "frozen", "meaning", "tuned"],
@@ -68,12 +70,13 @@ def test_the_tools_of_a_vae_that_has_learnt(device, tmp_path, vae_folder):
         lambda vae: [vae.analogy(*FRESH[:3]), *vae.walk(FRESH[0], 1, steps=3)],
         lambda vae: [neighbour.text for neighbour in vae.augment(FRESH[0], 2, seed=0)[0]],
         lambda vae: vae.edit(FRESH[:2], to="negative"),
+        lambda vae: vae.fill("the ___ was good .", 2),
         lambda vae: [found.surprising_words for found in vae.outliers(["the quantum was zebra ."])],
         lambda vae: [word for word, _ in WordVectors.from_model(vae.model, vae.processor).neighbours("soup", 3)],
     ]
     assert [job(vae) for job in jobs] == [job(on_cpu) for job in jobs]
     rows = reviews(100, seed=3)
-    vae.fit_attribute("tense", [row["text"] for row in rows], [row["tense"] for row in rows])
+    vae.fit_attribute("tense", [row["text"] for row in rows], [row["tense"] for row in rows], steps=3)
     vae.calibrate(texts(50, seed=4))
     assert vae.report(rows, tmp_path / "report.html", samples=2, baselines=False)["verdict"] == "healthy"
     vae.save_pretrained(tmp_path / "again")
@@ -88,6 +91,7 @@ def test_the_tools_of_a_meaning(device, meaning_folder):
     jobs = [
         lambda vae: [match.index for match in vae.similar(FRESH[0], FRESH, 3)[0]],
         lambda vae: vae.cluster(FRESH, 3).names,
+        lambda vae: [vae.edit(FRESH[:3], to="negative"), vae.fill("the ___ was good .", 2)],
         lambda vae: vae.interpolate(*FRESH[:2], 4),
         lambda vae: [neighbour.text for neighbour in vae.augment(FRESH[0], 2, seed=0)[0]],
         lambda vae: vae.sample(2, seed=0, attribute="sentiment").text.tolist(),
@@ -174,6 +178,6 @@ def test_commands_take_the_device(device, tmp_path, textvae):
     model, on = tmp_path / "m", ("--device", device)
     textvae("train", data, "--out", tmp_path / "first", "--steps", 3, "--hidden-size", 32, *on)
     textvae("train", data, "--out", model, "--steps", 3, "--init", tmp_path / "first", *on)
-    textvae("fit-attribute", model, data, "--label-column", "tense", *on)
+    textvae("fit-attribute", model, data, "--label-column", "tense", "--steps", 3, *on)
     assert len(textvae("embed", model, *FRESH[:2], *on).out.splitlines()) == 2
     assert "5-gram model" in textvae("evaluate", model, data, "--samples", 1, "--baselines", *on).out

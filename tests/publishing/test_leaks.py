@@ -63,7 +63,7 @@ def test_the_count_follows_the_model(hub, signed, tmp_path):
 def test_sources_and_labels_count_too(hub, tmp_path, vae):
     rows = [*pairs(99), {"source": SIGNATURE, "target": "eins"}]
     translator = hf_textvae.load(hf_textvae.train(rows, tmp_path, task="caption", steps=2, **TINY).out)
-    vae.fit_attribute("agent", texts(12), ["a@example.com", "b@example.com"] * 6)
+    vae.fit_attribute("agent", texts(12), ["a@example.com", "b@example.com"] * 6, editor="none")
     for model in (translator, vae):
         with pytest.raises(InputError, match="with an e-mail address"):
             model.push_to_hub("me/a", private=False)

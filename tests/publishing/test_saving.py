@@ -71,7 +71,7 @@ def test_a_save_that_is_killed_between_two_files_is_finished_by_the_next_reader(
 
 def test_writers_at_the_same_time_all_keep_their_work(folder, tmp_path, monkeypatch):
     data = write_jsonl(tmp_path / "a.jsonl", reviews(60, seed=6))
-    commands = [["fit-attribute", folder, data, "--label-column", name] for name in ("tense", "topic")]
+    commands = [["fit-attribute", folder, data, "--label-column", name, "--steps", 2] for name in ("tense", "topic")]
     commands += [["evaluate", folder, data, "--samples", 1, "--add-to-card", name] for name in ("A", "B")]
     all_have_loaded, read = Barrier(len(commands), timeout=60), TextVAE.read
     monkeypatch.setattr(TextVAE, "read", lambda *args, **more: (all_have_loaded.wait(), read(*args, **more))[1])

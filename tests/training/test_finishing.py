@@ -120,7 +120,7 @@ def test_a_run_that_the_released_commit_left_unfinished_is_resumed(tmp_path, cap
 def test_a_run_that_the_released_commit_finished_keeps_all_that_it_had(tmp_path, textvae):
     folder, data = shutil.copytree(RELEASED / "finished", tmp_path / "run"), RELEASED / "data.jsonl"
     card = (folder / "README.md").read_bytes()
-    textvae("fit-attribute", folder, data, "--name", "again")
+    textvae("fit-attribute", folder, data, "--name", "again", "--steps", 3)
     hf_textvae.load(folder).save_pretrained(tmp_path / "copy")
     for place in (folder, tmp_path / "copy"):
         vae = hf_textvae.load(place)

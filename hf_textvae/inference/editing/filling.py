@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
-import torch
 
 from ...data.dataset import Examples
 from ...modeling.errors import BadItem
@@ -60,11 +60,12 @@ def fill(
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """They add up to the text. Each is a sentence, a part of one that has many blanks, or what lies between two."""
+    """They add up to the text. Each is a sentence, a part of one that has many blanks, or all between two of those."""
     blanks = [found.span() for found in BLANK.finditer(text)]
     cuts = {0, len(text)}
     for start, end in sentence_spans(text):
-        cuts |= {start, end, *[first for first, _ in blanks if start <= first < end][MAX_BLANKS::MAX_BLANKS]}
+        if inside := [first for first, _ in blanks if start <= first < end]:
+            cuts |= {start, end, *inside[MAX_BLANKS::MAX_BLANKS]}
     outside = sorted(cut for cut in cuts if not any(first < cut < last for first, last in blanks))
     return (text[start:end] for start, end in pairwise(outside))
 
@@ -91,7 +92,7 @@ def _by_decoder(model: TextVAEModel, processor: Processor, blanked: Blanked, cou
     for number, part in enumerate(blanked.parts[1:], 2):
         starts = [text for _, text in ways[:SPARE_BEAMS]]
         texts = sorted({start + guess + part for start, guess in _guesses(model, processor, starts)})
-        examples = Examples.of(lambda texts=texts: [text.strip() for text in texts], processor)  # type: ignore[misc]
+        examples = Examples.of(partial(map, str.strip, texts), processor)
         fits = np.flatnonzero(examples.texts.lengths <= model.max_length)
         nats = sequence_losses(model, Examples(examples.texts.select(fits)), with_end=number == len(blanked.parts))
         ways = sorted(zip(nats.tolist(), (texts[row] for row in fits), strict=True))[:count]
@@ -101,11 +102,14 @@ def _by_decoder(model: TextVAEModel, processor: Processor, blanked: Blanked, cou
 def _guesses(model: TextVAEModel, processor: Processor, starts: list[str]) -> Iterator[tuple[str, str]]:
     tokenizer = tokenizer_of(processor)
     prompts = tokenizer([start.strip() for start in starts] or [""], padding=True, return_tensors="pt").to(model.device)
-    length, has_no_code = prompts.input_ids.shape[1], {"code": model.no_code.expand(len(prompts.input_ids), -1)}
+    length, has_no_code = (
+        prompts.input_ids.shape[1],
+        {"code": model.no_code.detach().expand(len(prompts.input_ids), -1)},
+    )
     for tokens in range(1, DECODER_TOKENS + 1) if starts and length + DECODER_TOKENS < model.max_length else ():
         options = generation_kwargs(DECODER_BEAMS, num_return_sequences=DECODER_BEAMS, max_new_tokens=tokens)
-        with torch.no_grad():
-            written = super(TextVAEModel, model).generate(**prompts, **has_no_code, **options, min_new_tokens=tokens)
+        # The VAE's own `generate` would draw a latent for an empty prompt.
+        written = super(TextVAEModel, model).generate(**prompts, **has_no_code, **options, min_new_tokens=tokens)
         guesses = tokenizer.backend_tokenizer.decode_batch(written[:, length:].tolist())
         for start, guess in zip(np.repeat(starts, DECODER_BEAMS).tolist(), guesses, strict=True):
             is_apart = guess[:1].isspace() or not start[-1:].isspace()

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data.dataset import Examples
-from ...modeling.processing import Processor
+from ...data.dataset import Examples, TokenRows
+from ...modeling.processing import Processor, tokenizer_of
 from ...modeling.vae import TextVAEModel
 from ..scoring import embed_written, sequence_losses
 from .blanks import GUILTY_SHARE, WHOLE, Sentence
@@ -158,7 +158,9 @@ class Ranker:
             return self.kit.editor.nats([Request(WHOLE, int(value)) for value in values], [[text] for text in texts])
         if not self.model.config.no_code_share:  # the decoder has never been a language model
             return np.zeros(len(texts))
-        return sequence_losses(self.model, Examples.of(lambda: texts, self.processor))
+        tokens = TokenRows.encode(texts, tokenizer_of(self.processor))
+        tokens.lengths = tokens.lengths.clip(max=self.model.max_length)
+        return sequence_losses(self.model, Examples(tokens))
 
 
 def _stakes(sentence: Sentence, blame: np.ndarray) -> Stakes:

@@ -21,7 +21,7 @@ from .editor import Editor, Request
 from .kit import EditingKit, log_odds
 from .moves import Climb
 from .ranking import Candidate, Ranker, Rating, Source
-from .spans import Span, sentence_spans
+from .spans import Span, is_word, sentence_spans
 
 BEAMS = {False: 5, True: 4}  # for each set of blanks, by whether the editor is pretrained, and so slow
 STRIDES_BEFORE_EACH_TRY = (2, 3, 3, 4, 6, 8)
@@ -30,6 +30,7 @@ SENTENCES_AT_ONCE = 256
 OTHERWISE = 0.75  # of several sentences, one is edited if it has another value with this probability
 
 HAS_THE_VALUE = "it has that value already"
+NO_WORDS = "it has no words"
 NOT_REACHED = "no edit that was found has that value surely enough"
 TOO_POOR = "the edits that have that value are awkward, or lose too much of the text"
 PARTLY = "too many of its sentences could not be edited"
@@ -44,7 +45,7 @@ class Edit:
     move: float = 0.0  # in lengths of a latent; 0 if blanks were filled
     wording_kept: float = 1.0
     reason: str = ""  # why it did not change
-    parts: list[Change] = field(default_factory=list, repr=False)  # what stays, goes and comes, in order
+    parts: list[Change] = field(default_factory=list, repr=False, compare=False)  # what stays, goes and comes, in order
 
     @property
     def changes(self) -> str:
@@ -57,7 +58,6 @@ class _Outcome:
     """Of one sentence."""
 
     span: Span
-    odds: float  # of the wanted value
     edit: Rating | None = None
     reason: str = ""  # if an edit was tried in vain
 
@@ -84,17 +84,18 @@ def edit(
     odds = log_odds(logits, wanted[owners])
     held = np.where(np.arange(logits.shape[1]) == wanted[owners, None], -np.inf, logits).argmax(1)
 
-    outcomes = [_Outcome(span, own) for (_, span), own in zip(places, odds.tolist(), strict=True)]
+    outcomes = [_Outcome(span) for _, span in places]
     by_text = np.split(np.arange(len(places)), np.flatnonzero(np.diff(owners)) + 1)
+    has_words = np.array(list(map(is_word, sentences)))
     is_otherwise = log_odds(logits, held) >= math.log(OTHERWISE / (1 - OTHERWISE))
-    chosen = np.concatenate([_to_edit(rows, odds, is_otherwise, least_odds) for rows in by_text])
+    chosen = np.concatenate([_to_edit(rows[has_words[rows]], odds, is_otherwise, least_odds) for rows in by_text])
     with Progress("Editing", len(chosen)) as progress:
         for rows in chunked(chosen[np.argsort(examples.texts.lengths[chosen], kind="stable")], SENTENCES_AT_ONCE):
             sources = [Source(Sentence.of(sentences[row]), int(held[row]), int(wanted[owners[row]])) for row in rows]
             ranker = Ranker(model, processor, kit, sources, least_odds)
             for row, best in zip(rows, _search(ranker, examples.select(np.array(rows)), means[rows]), strict=True):
                 if best and best.passes:
-                    outcomes[row].edit, outcomes[row].odds = best, best.odds
+                    outcomes[row].edit = best
                 else:
                     outcomes[row].reason = TOO_POOR if best and best.odds >= least_odds else NOT_REACHED
             progress.advance(len(rows))
@@ -105,7 +106,7 @@ def _to_edit(rows: np.ndarray, odds: np.ndarray, is_otherwise: np.ndarray, least
     """Of one text's sentences. Those that say nothing either way are left alone."""
     if is_otherwise[rows].any():
         return rows[is_otherwise[rows]]
-    return rows[:0] if odds[rows].sum() >= least_odds else rows[[odds[rows].argmin()]]
+    return rows[:0] if not len(rows) or odds[rows].sum() >= least_odds else rows[[odds[rows].argmin()]]
 
 
 def _search(ranker: Ranker, examples: Examples, means: Tensor) -> list[Rating | None]:
@@ -151,7 +152,8 @@ def _assembled(source: str, outcomes: list[_Outcome]) -> Edit:
     edited = [(outcome.span, outcome.edit.candidate) for outcome in outcomes if outcome.edit]
     reasons = [outcome.reason for outcome in outcomes if outcome.reason]
     if len(reasons) >= len(edited):
-        reason = PARTLY if edited else reasons[0] if reasons else HAS_THE_VALUE
+        untried = HAS_THE_VALUE if is_word(source) else NO_WORDS
+        reason = PARTLY if edited else reasons[0] if reasons else untried
         return Edit(source, False, reason=reason, parts=[(source, "", "")])
     parts, done, lost = list[Change](), 0, 0.0
     for (start, end), candidate in edited:

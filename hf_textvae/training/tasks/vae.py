@@ -41,7 +41,7 @@ from .text import TextTask
 MAX_MEANINGS = 30_000  # to fit their components and groups to
 SAMPLED_TEXTS = 50_000  # enough to tell that they are not few
 ATTRIBUTE_SECONDS = 8.0  # more, to fit an attribute and try it out
-EDITOR_SHARES = {False: 0.5, True: 0.7}  # of the time, by whether it is pretrained
+EDITOR_SHARES = {False: 0.5, True: 0.8}  # of the time, by whether it is pretrained
 
 
 class VAETask(TextTask):
