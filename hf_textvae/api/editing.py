@@ -11,7 +11,7 @@ from ..inference.decoding import check_count, check_seed
 from ..inference.editing import filling, search
 from ..inference.editing.kit import EditingKit
 from ..inference.inputs import as_labels, as_list
-from ..inference.latent.attributes import CONFIDENCE, MIN_PER_VALUE, balanced_rows, check_labels
+from ..inference.latent.attributes import CONFIDENCE, MIN_PER_VALUE, check_labels
 from ..inference.scoring import embed_written
 from ..modeling.errors import InputError
 from .meanings import MeaningMethods
@@ -69,7 +69,7 @@ class EditingMethods(MeaningMethods):
         choice = choose_editor(editor and os.fspath(editor), strings, bool(self.model.config.meaning_size))
         seconds = None if steps else 60 * (minutes or FITTING_MINUTES)
         args, budget = fitting.editor_budget(seconds, steps, seed, self.model.device)
-        encoded = balanced_rows(values, fitting.MAX_ENCODED)
+        encoded = fitting.affordable_rows(strings, values, fitting.characters_to_encode(seconds))
         means = embed_written(self.model, self.processor, [strings[row] for row in encoded])
         data = fitting.Labelled(strings, values, encoded, means)
         self.model.vouch_for_weights()
@@ -81,7 +81,7 @@ class EditingMethods(MeaningMethods):
         One that has the value, or that cannot be edited well, comes back as it is; `edit_in_detail` says which.
 
         Args:
-            texts: As for `embed`, and of any length.
+            texts: As for `embed`, but they may be longer than the model reads.
             attribute: Its name, if the model has several.
             to: The value.
             confidence: That an edit has the value. A higher one changes more words, and declines more texts.

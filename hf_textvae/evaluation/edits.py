@@ -27,6 +27,7 @@ def try_edits(
     logits = kit.word_logits(texts) + kit.probe_logits(means)
     accuracy = _balanced_accuracy(logits.argmax(1), classes)
     error = np.sqrt((1 - 1 / values) / values * (1 / np.bincount(classes)).sum()) / values
+    needed = 1 / values + SURE * error
 
     is_tried = np.arange(len(texts)) < count
     is_tried[len(texts) - 1 - np.unique(classes[::-1], return_index=True)[1]] = False  # the judge must know each value
@@ -38,7 +39,7 @@ def try_edits(
     return {
         "held_out_texts": len(texts),
         "accuracy": accuracy,
-        "is_learnt": bool(accuracy > 1 / values + SURE * error),
+        "is_learnt": bool(accuracy > needed) if needed < 1 else None,
         "probe_accuracy": _balanced_accuracy(kit.attribute.probabilities(means).argmax(1), classes),
         "edited_texts": len(edits),
         "declined": float(1 - changed.mean()),

@@ -8,8 +8,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor
 
 from .folders import CONFIG
@@ -26,14 +25,6 @@ def attachment_name(tensors: Tensors) -> str:
         digest.update(name.encode())
         digest.update(tensors[name].contiguous().numpy())
     return ATTACHMENT_GLOB.replace("*", digest.hexdigest()[:16])
-
-
-def read_attachment(path: str | None) -> Tensors | None:
-    """Mapped, so that it costs nothing until it is used. The model can do without one that is lost or damaged."""
-    try:
-        return None if path is None else load_file(path)
-    except (OSError, SafetensorError):
-        return None
 
 
 def write_attachments(attached: dict[str, Tensors], names: list[str], folder: Path) -> None:

@@ -10,15 +10,17 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers import initialization as init
 
-from .attachments import ATTACHMENT_FILE, Tensors, read_attachment, write_attachments
+from .attachments import ATTACHMENT_FILE, Tensors, write_attachments
 from .auto import MODULE, auto_map
 from .card_files import CARD, checkpoint_file, is_our_card, replacing_model, without_results
 from .checkpoint_code import checkpoint_code
-from .errors import InputError
+from .errors import InputError, PushError
 from .folders import CONFIG, finish_interrupted_write
 from .hub import push
 from .layers import OutputProjection
@@ -86,7 +88,9 @@ class NativeModel(PreTrainedModel):
         with _ONE_LOAD_AT_A_TIME:
             model, report = super().from_pretrained(name, *args, **kwargs | forced)
         model.hub_origin = {
-            key: kwargs[key] for key in ("revision", "subfolder", "cache_dir", "token") if kwargs.get(key)
+            key: kwargs[key]
+            for key in ("revision", "subfolder", "cache_dir", "token", "local_files_only")
+            if kwargs.get(key)
         }
         if folder is not None:  # so that it is still found after a change of directory
             model.name_or_path = os.path.abspath(name)
@@ -97,10 +101,17 @@ class NativeModel(PreTrainedModel):
                 "model. If you changed the weights yourself, load them with ignore_mismatched_sizes=True and save."
             )
         files = filter(ATTACHMENT_FILE.fullmatch, model.config.attachments)
-        model.attached = {file: found for file in files if (found := read_attachment(checkpoint_file(model, file)))}
+        model.attached = {file: found for file in files if (found := model._attachment(file))}
         if not model.config.provenance:
             model._adopt(folder, is_whole)
         return (model, report) if wants_report else model
+
+    def _attachment(self, file: str) -> Tensors | None:
+        """The model can do without one that is lost, damaged or out of reach."""
+        try:
+            return load_file(path) if (path := checkpoint_file(self, file)) else None  # mapped, so it costs nothing yet
+        except (OSError, SafetensorError, PushError):
+            return None
 
     def _adopt(self, folder: Path | None, is_whole: bool) -> None:
         """Give provenance to a checkpoint that was saved without."""

@@ -56,6 +56,8 @@ def check_push(model: "NativeModel", repo_id: str, public: bool, allow_leaks: bo
     for name in git_names:
         if name is not None and not _GIT_NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot name a branch or a tag. Use letters, digits, dots and hyphens.")
+    if missing := sorted(set(model.config.attachments) - set(model.attached)):  # the push would delete the Hub's copy
+        raise InputError(f"This model lacks its {missing[0]}. Copy the model again, or fit its attribute again.")
     if public and not allow_leaks and (risks := leak_risks(model)):
         redacting = "" if model.holds_training_text else "train it again with `redact=True`, "
         raise InputError(

@@ -1,5 +1,6 @@
 """Fitting an attribute: a probe of the latent, a classifier of words and an editor, and then a trial of edits."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any, cast
@@ -11,26 +12,31 @@ from torch import Tensor
 
 from hf_textvae_options import TrainingArguments
 
+from ..data.labels import NO_LABEL
 from ..data.personal import count_personal_data
 from ..evaluation.edits import try_edits
 from ..inference.editing.editor import Editor
 from ..inference.editing.kit import EditingKit
 from ..inference.editing.spans import sentence_spans
 from ..inference.editing.word_classifier import WordClassifier
-from ..inference.latent.attributes import Attribute
+from ..inference.latent.attributes import Attribute, balanced_rows
 from ..modeling.processing import Processor
 from ..modeling.provenance import Provenance
 from ..modeling.vae import TextVAEModel
 from ..progress import clock, say
 from .budget import Budget
-from .editor_init import EditorChoice
+from .editor_init import NO_EDITOR, EditorChoice
 from .editor_objective import EditorObjective
 from .processes import Alone
 from .trainer import Stopped, Trainer
 
 MAX_LABELLED = 500_000
-MAX_ENCODED = 15_000  # when no run has read the texts already
-MIN_SECONDS = 2.0
+ENCODED_CHARACTERS = 600_000  # when no run has read the texts already; about a minute's work
+ENCODED_CHARACTERS_A_SECOND = 2_000  # of the budget
+CLASSIFIED_CHARACTERS = 20_000_000
+TRIED_CHARACTERS = 80  # in a text; longer ones count for more
+MIN_TIMED_STEPS = 20
+MIN_SECONDS = 0.01
 TRIAL_SECONDS = {False: 6.0, True: 20.0}  # by whether the editor is pretrained
 ASIDE_SHARE = 0.2
 MAX_ASIDE = 3000
@@ -56,6 +62,14 @@ def editor_budget(
     return args, Budget(args if seconds is None else TrainingArguments(minutes=minutes), device)
 
 
+def characters_to_encode(seconds: float | None) -> float:
+    return min(ENCODED_CHARACTERS, ENCODED_CHARACTERS_A_SECOND * (seconds or math.inf))
+
+
+def affordable_rows(texts: list[str], labels: np.ndarray, characters: float) -> np.ndarray:
+    return balanced_rows(labels, int(len(texts) * characters / sum(map(len, texts))))
+
+
 def fit_attribute(
     model: TextVAEModel,
     processor: Processor,
@@ -74,6 +88,8 @@ def fit_attribute(
     means = data.means[np.searchsorted(data.encoded, aside)]
     kit.trust = _fit_trust(kit, [data.texts[row] for row in aside], means, classes[aside])
     count = min(max_tried, TRIED_WITH_PRETRAINED if choice.pretrained else TRIED, len(aside) // 2)
+    characters = np.cumsum([len(data.texts[row]) for row in aside[:count]])
+    count = max(int((characters <= count * TRIED_CHARACTERS).sum()), 1)
     steps = None
     if choice.is_wanted:
         budget.reserve(TRIAL_SECONDS[bool(choice.pretrained)])
@@ -81,6 +97,9 @@ def fit_attribute(
         kit.editor, steps = _train_editor(
             [data.texts[row] for row in taught], classes[taught], kit, choice, args, budget
         )
+        if steps < MIN_TIMED_STEPS and budget.training_seconds_left <= 0:
+            warnings.warn(f"There was no time to train an editor for {name!r}. Give more `minutes`.", stacklevel=3)
+            kit.editor, steps, choice = None, None, EditorChoice(NO_EDITOR)
 
     report = try_edits(model, processor, kit, [data.texts[row] for row in aside], means, classes[aside], count)
     if is_aside.mean() > REFIT_FROM:  # too many to waste
@@ -91,7 +110,9 @@ def fit_attribute(
     with Provenance.editing(model.config) as provenance:  # an editor can recite its texts, as the decoder can
         provenance.add_data(count_personal_data(data.texts), choice.data_was_counted)
     kit.store(model)
-    if not report["is_learnt"]:
+    if report["is_learnt"] is None:
+        warnings.warn(f"The texts are too few to tell whether {name!r} has been learnt. Give more.", stacklevel=3)
+    elif not report["is_learnt"]:
         warnings.warn(
             f"The attribute {name!r} cannot be learnt from these texts: {report['accuracy']:.0%} of held-out ones are "
             f"read rightly, and guessing gets {1 / len(kit.attribute.values):.0%}. Expect its edits to be declined. "
@@ -114,7 +135,8 @@ def _set_aside(classes: np.ndarray, encoded: np.ndarray) -> np.ndarray:
 def _classifiers(name: str, data: Labelled, classes: np.ndarray, is_used: np.ndarray) -> EditingKit:
     has_mean, generator = is_used[data.encoded], torch.Generator().manual_seed(0)
     attribute = Attribute.fit(name, data.means[has_mean], data.labels[data.encoded[has_mean]], generator)
-    words = WordClassifier.fit([data.texts[row] for row in np.flatnonzero(is_used)], classes[is_used])
+    rows = affordable_rows(data.texts, np.where(is_used, data.labels, NO_LABEL), CLASSIFIED_CHARACTERS)
+    words = WordClassifier.fit([data.texts[row] for row in rows], classes[rows])
     return EditingKit(attribute, words, (1.0, 1.0))
 
 

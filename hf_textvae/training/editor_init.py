@@ -55,7 +55,7 @@ def choose_editor(asked: str | None, texts: list[str], has_meaning: bool) -> Edi
 
 
 def default_for(texts: list[str]) -> str:
-    if sum(map(len, texts)) > FEW_CHARACTERS:
+    if not 0 < sum(map(len, texts)) <= FEW_CHARACTERS:
         return FROM_SCRATCH
     require_reachable(DEFAULT_EDITOR, "editor")
     tokens = seq2seq_tokenizer(DEFAULT_EDITOR).get_vocab()

@@ -1,5 +1,7 @@
 """The parts of editing that need no model."""
 
+from itertools import compress
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 
 from hf_textvae.inference.editing.blanks import Sentence, narrow_blanks, wide_blanks
 from hf_textvae.inference.editing.differences import changes, marked
-from hf_textvae.inference.editing.spans import MAX_SENTENCE, sentence_spans, words_of
+from hf_textvae.inference.editing.spans import MAX_SENTENCE, are_facts, sentence_spans, words_of
 from hf_textvae.inference.editing.word_classifier import WordClassifier
 from hf_textvae.training.blanking import KINDS, draw_request
 from tests.helpers import reviews
@@ -79,9 +81,25 @@ def test_inserting_and_deleting_leave_one_space():
     assert Sentence.of("汤很好").blanked([(2, 2)]).filled(["不"]) == "汤很不好"
 
 
-def test_small_blanks_spare_names_and_numbers_however_they_are_blamed():
+@pytest.mark.parametrize(
+    ("text", "facts"),
+    [
+        ("\"Terrible food,\" said O'Brien, and I'm GLAD", ["O'Brien"]),
+        ("- Pros: Great battery for $40 at a@b.org", ["40", "a@b.org"]),
+    ],
+)
+def test_which_words_are_facts(text, facts):
+    assert list(compress(words := words_of(text), are_facts(words))) == facts
+
+
+def test_a_noun_with_a_capital_is_blanked_if_it_tells_the_value():
+    sentence = Sentence.of("Das Essen war eine Katastrophe")
+    assert sentence.blanked(next(narrow_blanks(sentence, np.array([0, 0, 0, 0, 4.0])))).removed == ("Katastrophe",)
+
+
+def test_small_blanks_spare_names_and_numbers():
     sentence = Sentence.of("the rude Anna charged 40 dollars")
-    for runs in narrow_blanks(sentence, np.array([0, 1, 9, 0, 9, 0.0])):
+    for runs in narrow_blanks(sentence, np.array([0, 1, 5, 0, 9, 0.0])):
         assert {"Anna", "40"}.isdisjoint(" ".join(sentence.blanked(runs).removed).split())
 
 

@@ -94,6 +94,7 @@ def test_fill(request, model):
     for label in ("positive", "negative"):
         [found] = vae.fill("the soup was very ___ .", 2, label=label)
         assert [synthetic.parse(text).sentiment for text in found] == [label] * 2
+    assert vae.fill("my ___ visited this hotel . the soup was very ___ .", label="negative")[0]
     with pytest.raises(InputError, match="position 1 has 0 blanks"):
         vae.fill(["a ___", "none"])
 
@@ -142,7 +143,7 @@ def test_a_replaced_editor_is_removed_and_its_texts_are_counted(meaning_folder, 
 
 
 @pytest.mark.parametrize("content", [None, b"damaged"])
-def test_a_lost_editor_costs_only_edits(meaning_folder, tmp_path, content):
+def test_a_lost_editor_costs_only_edits(meaning_folder, tmp_path, content, hub):
     folder, [file] = shutil.copytree(meaning_folder, tmp_path / "m"), editor_files(meaning_folder)
     (folder / file).unlink() if content is None else (folder / file).write_bytes(content)
     vae = hf_textvae.load(folder)
@@ -150,6 +151,8 @@ def test_a_lost_editor_costs_only_edits(meaning_folder, tmp_path, content):
     assert vae.report(reviews(30, seed=3), tmp_path / "report.html", samples=1)
     with pytest.raises(InputError, match=f"{file}, which is missing or damaged"):
         vae.edit("the soup was good .", to="negative")
+    with pytest.raises(InputError, match=f"lacks its {file}"):
+        vae.push_to_hub("me/a")
 
 
 def test_the_commands(meaning_folder, meaning_vae, tmp_path, textvae):
@@ -180,6 +183,21 @@ def test_an_editor_that_cannot_be_had_stops_the_run_at_once(tmp_path, hub, tiny)
             hf_textvae.train(reviews(100), tmp_path / "m", steps=10**6, **TINY, **options)
     with pytest.raises(InputError, match="t5-small is not on this machine.*editor='scratch'"):
         default_for(texts(100))
+
+
+@pytest.mark.filterwarnings("ignore:The attribute", "ignore:The texts are too few")
+def test_a_run_on_a_sample_keeps_rare_values_and_knows_its_editor_came_from_a_folder(tiny, tmp_path):
+    rows = [{"text": text, "label": "rare" if number < 12 else "usual"} for number, text in enumerate(texts(900))]
+    options = {"encoder": tiny("bert"), "max_texts": 40, "label_column": "label", "editor": "none"}
+    assert hf_textvae.train(rows, tmp_path / "a", steps=2, **options, **TINY).attributes["label"]["held_out_texts"] > 4
+    hf_textvae.train(rows[:60], tmp_path / "b", steps=2, label_column="label", editor=tiny("t5"), **TINY)
+    assert not hf_textvae.load(tmp_path / "b").model.config.provenance["data_was_counted"]
+
+
+def test_too_few_texts_or_seconds_are_named_as_the_cause(vae):
+    with pytest.warns(UserWarning, match="too few to tell"), pytest.warns(UserWarning, match="no time to train"):
+        report = vae.fit_attribute("few", texts(10), ["a", "b"] * 5, minutes=1e-6)
+    assert (report["is_learnt"], report["editor"]) == (None, "none")
 
 
 def test_the_default_editor_is_pretrained_only_for_few_texts_that_it_can_read(tiny, monkeypatch):

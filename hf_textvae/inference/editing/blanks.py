@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from .spans import are_facts, gap_before, is_word, word_spans
+from .spans import are_facts, gap_before, is_a_figure, is_word, word_spans
 
 Run = tuple[int, int]  # the first word and the one after the last; an empty run is a place to insert at
 
 MAX_BLANKS = 4
+TELLING = 2.0  # blame
 GUILTY_SHARE = 0.3  # of the greatest blame
 
 
@@ -62,6 +63,12 @@ class Sentence:
                 merged.append((first, max(last, first)))
         return merged
 
+    def facts(self, blame: np.ndarray) -> list[bool]:
+        """The word that most tells a value is no name, whatever its capital: in German it may be any noun."""
+        is_telling = (blame == blame.max()) & (blame >= TELLING)
+        marks = zip(self.words, are_facts(self.words), is_telling, strict=True)
+        return [is_fact and (is_a_figure(word) or not tells) for word, is_fact, tells in marks]
+
     def widened(self, place: int, left: int, right: int) -> Run:
         """A word with its neighbours, as far as a punctuation mark, a name or a number."""
         stops = [is_fact or not is_word(word) for word, is_fact in zip(self.words, are_facts(self.words), strict=True)]
@@ -78,7 +85,7 @@ BlankChooser = Callable[[Sentence, np.ndarray], Iterator[list[Run]]]  # given ea
 
 def _suspects(sentence: Sentence, blame: np.ndarray) -> list[int]:
     """The words, most blamed first. Names and numbers are among them only if there is nothing else."""
-    facts = are_facts(sentence.words)
+    facts = sentence.facts(blame)
     places = [place for place, word in enumerate(sentence.words) if is_word(word)]
     return sorted([place for place in places if not facts[place]] or places, key=lambda place: -blame[place])
 

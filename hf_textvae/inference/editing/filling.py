@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -53,10 +53,16 @@ def fill(
         for place, one in enumerate(blanked):
             ranked[place] = ranked[place] or _by_decoder(model, processor, one, beams)
             if kit and value is not None:
-                ranked[place] = _with_value(model, processor, kit, value, ranked[place])
+                odds = _odds(model, processor, kit, value, [text for _, text in ranked[place]])
+                ranked[place] = [
+                    (nats - _merit(own), text) for (nats, text), own in zip(ranked[place], odds, strict=True)
+                ]
             progress.advance(1)
     ways = dict(zip(templates, ranked, strict=True))
-    return [_likeliest([ways.get(piece, [(0.0, piece)]) for piece in own], count) for own in pieces]
+    filled = [_likeliest([ways.get(piece, [(0.0, piece)]) for piece in own], count) for own in pieces]
+    if kit and value is not None:  # one sentence can give the whole text its value
+        filled = [list(compress(own, _odds(model, processor, kit, value, own) > 0)) for own in filled]
+    return [own[:count] for own in filled]
 
 
 def _pieces(text: str) -> Iterator[str]:
@@ -74,16 +80,19 @@ def _likeliest(pieces: list[Ranked], count: int) -> list[str]:
     best: list[tuple[float, tuple[str, ...]]] = [(0.0, ())]
     for ways in pieces:
         best = sorted((nats + more, (*so_far, text)) for nats, so_far in best for more, text in ways)[: 2 * count]
-    return list(dict.fromkeys("".join(texts) for _, texts in best))[:count]
+    return list(dict.fromkeys("".join(texts) for _, texts in best))
 
 
-def _with_value(model: TextVAEModel, processor: Processor, kit: EditingKit, value: int, ways: Ranked) -> Ranked:
-    """Those that are read as having it."""
-    if not (texts := [text for _, text in ways]):
-        return []
-    means = embed_written(model, processor, texts)
-    odds = log_odds(kit.word_logits(texts) + kit.probe_logits(means), np.full(len(texts), value))
-    return [(nats - min(own, SURE), text) for (nats, text), own in zip(ways, odds.tolist(), strict=True) if own > 0]
+def _odds(model: TextVAEModel, processor: Processor, kit: EditingKit, value: int, texts: list[str]) -> np.ndarray:
+    if not texts:
+        return np.zeros(0)
+    logits = kit.word_logits(texts) + kit.probe_logits(embed_written(model, processor, texts))
+    return log_odds(logits, np.full(len(texts), value))
+
+
+def _merit(odds: float) -> float:
+    """A filling without the value comes after nearly all that have it."""
+    return min(odds, SURE) if odds > 0 else odds - SURE
 
 
 def _by_decoder(model: TextVAEModel, processor: Processor, blanked: Blanked, count: int) -> Ranked:

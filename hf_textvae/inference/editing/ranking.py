@@ -15,7 +15,7 @@ from ..scoring import embed_written, sequence_losses
 from .blanks import GUILTY_SHARE, WHOLE, Sentence
 from .editor import Request
 from .kit import EditingKit, log_odds
-from .spans import are_facts, is_fact, is_word, words_of
+from .spans import are_facts, is_a_figure, is_word, words_of
 
 SHORTLIST = 4  # for each sentence in each round; the sentence encoder reads only these
 
@@ -39,6 +39,8 @@ FILL_NAT, TEXT_NAT = 0.4, 0.9
 NATS_A_WORD = 3.0  # a shorter text is not called more fluent for that
 MOST_RELIEF = 6.0  # nats; nor is much gained by dropping rare words
 CLUMSY, AWKWARD = 3.0, 6.0  # nats above the source's, at which the search goes on, and an edit is refused
+MANY_VALUES = 10  # beyond this they are subjects, such as intents, and a text's facts go with its subject
+LEANS = 0.5
 LAST_IN_LINE = 1000.0
 SPARE_WORDS, SPARE_SHARE = 4, 0.4  # of the blameless words, an edit may lose the more of these
 
@@ -145,12 +147,23 @@ class Ranker:
             + LOST_FACT * len(stakes.facts & lost.keys())
             + LEFT_BLAME * next((blame for blame, word in stakes.blamed if word in has), 0)
         )
-        keeps_enough = len(stakes.blameless & lost.keys()) <= max(SPARE_WORDS, SPARE_SHARE * len(stakes.blameless))
-        unseen = [word for word in new if word not in had]
-        invents = any(is_fact(word, is_first=word == words[0]) for word in unseen)
-        return Wording(
-            price, len(words) - had.total(), keeps_enough and not invents and all(map(self._is_real, unseen))
+        unseen = [(word, is_fact) for word, is_fact in zip(words, are_facts(words), strict=True) if word not in had]
+        is_sound = self._keeps_enough(stakes, set(lost)) and all(
+            self._is_real(word) and not (is_fact and self._is_invented(word, candidate.row)) for word, is_fact in unseen
         )
+        return Wording(price, len(words) - had.total(), is_sound)
+
+    def _keeps_enough(self, stakes: Stakes, lost: set[str]) -> bool:
+        is_a_subject = len(self.kit.attribute.values) > MANY_VALUES
+        if is_a_subject and self.kit.words is None:  # nothing tells which words may go
+            return True
+        spare = max(SPARE_WORDS, SPARE_SHARE * len(stakes.blameless))
+        return len(stakes.blameless & lost) <= spare and (is_a_subject or not stakes.facts & lost)
+
+    def _is_invented(self, fact: str, row: int) -> bool:
+        """A word with a capital may come in if it speaks for the wanted value."""
+        source, words = self.sources[row], self.kit.words
+        return is_a_figure(fact) or words is None or words.blame([fact], source.wanted, source.held)[0] < LEANS
 
     def _nats(self, texts: list[str], values: np.ndarray) -> np.ndarray:
         """As texts of those values."""
@@ -165,8 +178,8 @@ class Ranker:
 
 def _stakes(sentence: Sentence, blame: np.ndarray) -> Stakes:
     words = sentence.words
-    facts = set(compress(words, are_facts(words)))
-    blameless = set(filter(is_word, compress(words, blame < GUILTY_SHARE * blame.max())))
+    facts = set(compress(words, sentence.facts(blame)))
+    blameless = set(filter(is_word, compress(words, blame <= GUILTY_SHARE * blame.max())))
     return Stakes(Counter(words), facts, blameless, sorted(zip(blame.clip(min=0).tolist(), words, strict=True))[::-1])
 
 

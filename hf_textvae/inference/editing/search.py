@@ -33,7 +33,7 @@ HAS_THE_VALUE = "it has that value already"
 NO_WORDS = "it has no words"
 NOT_REACHED = "no edit that was found has that value surely enough"
 TOO_POOR = "the edits that have that value are awkward, or lose too much of the text"
-PARTLY = "too many of its sentences could not be edited"
+PARTLY = "too few of its sentences could be edited to give the whole that value"
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,7 @@ class _Outcome:
     """Of one sentence."""
 
     span: Span
+    lead: float  # of the wanted value's logit over any other's
     edit: Rating | None = None
     reason: str = ""  # if an edit was tried in vain
 
@@ -83,8 +84,9 @@ def edit(
     logits = kit.word_logits(sentences) + kit.probe_logits(means)
     odds = log_odds(logits, wanted[owners])
     held = np.where(np.arange(logits.shape[1]) == wanted[owners, None], -np.inf, logits).argmax(1)
+    leads = logits[np.arange(len(places)), wanted[owners]] - logits[np.arange(len(places)), held]
 
-    outcomes = [_Outcome(span) for _, span in places]
+    outcomes = [_Outcome(span, lead) for (_, span), lead in zip(places, leads.tolist(), strict=True)]
     by_text = np.split(np.arange(len(places)), np.flatnonzero(np.diff(owners)) + 1)
     has_words = np.array(list(map(is_word, sentences)))
     is_otherwise = log_odds(logits, held) >= math.log(OTHERWISE / (1 - OTHERWISE))
@@ -95,7 +97,7 @@ def edit(
             ranker = Ranker(model, processor, kit, sources, least_odds)
             for row, best in zip(rows, _search(ranker, examples.select(np.array(rows)), means[rows]), strict=True):
                 if best and best.passes:
-                    outcomes[row].edit = best
+                    outcomes[row].edit, outcomes[row].lead = best, best.odds
                 else:
                     outcomes[row].reason = TOO_POOR if best and best.odds >= least_odds else NOT_REACHED
             progress.advance(len(rows))
@@ -151,7 +153,7 @@ def _filled(ranker: Ranker, editor: Editor, rows: np.ndarray, choose: BlankChoos
 def _assembled(source: str, outcomes: list[_Outcome]) -> Edit:
     edited = [(outcome.span, outcome.edit.candidate) for outcome in outcomes if outcome.edit]
     reasons = [outcome.reason for outcome in outcomes if outcome.reason]
-    if len(reasons) >= len(edited):
+    if len(reasons) >= len(edited) or sum(outcome.lead for outcome in outcomes) <= 0:
         untried = HAS_THE_VALUE if is_word(source) else NO_WORDS
         reason = PARTLY if edited else reasons[0] if reasons else untried
         return Edit(source, False, reason=reason, parts=[(source, "", "")])

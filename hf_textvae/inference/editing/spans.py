@@ -1,5 +1,7 @@
 """Sentences and words as places in a text, so that all between them can be left as it is."""
 
+from itertools import pairwise
+
 import regex
 
 from ...data.words import UNSPACED
@@ -18,6 +20,8 @@ _END = r"""(?:(?<!\b\p{Lu}\p{Ll}?)[.!?…؟।]+["'”’)\]]*(?=\s|\Z)|[。！�
 _SENTENCE = regex.compile(
     rf"\S(?:.{{4,{MAX_SENTENCE}}}?{_END}|.{{0,{MAX_SENTENCE}}}(?<=\S)(?=\s|\Z)|.{{0,{MAX_SENTENCE}}})"
 )
+_NAME = regex.compile(r"(?!I['’])\p{Lu}.*\p{Ll}")
+_OPENERS = {"", *'.!?:-–—*•("“„«¿¡'}
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 
@@ -42,11 +46,14 @@ def gap_before(word: str) -> str:
     return "" if _UNSPACED.match(word) else " "
 
 
-def is_fact(word: str, is_first: bool) -> bool:
-    """A number, an address or, by its capital, a name. "I'm" and "GREAT" are none."""
-    is_name = not is_first and word[0].isupper() and not word.isupper() and word[1:2] not in "'’"
-    return is_name or any(map(str.isdigit, word)) or "@" in word[1:] or "://" in word
+def is_a_figure(word: str) -> bool:
+    """A number or an address."""
+    return any(map(str.isdigit, word)) or "@" in word[1:] or "://" in word
 
 
 def are_facts(words: list[str]) -> list[bool]:
-    return [is_fact(word, place == 0) for place, word in enumerate(words)]
+    """Figures and, by their capitals, names. "I'm" and "GREAT" are none, nor is a word that starts a clause."""
+    return [
+        is_a_figure(word) or (before not in _OPENERS and bool(_NAME.match(word)))
+        for before, word in pairwise(["", *words])
+    ]

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 ORDERS = (1, 2, 3)
 MAX_WEIGHTS = 1_000_000
+MIN_KEYS = 6000
+WORD_PREFERENCE = 4  # of single words over longer runs, when not all can be kept
 REGULARISATION = 0.1
 PSEUDO_COUNT = 2.0
 FAINT_LEANING = 0.8  # up to here, a word is as likely to lean by its subject as by its sense
@@ -54,7 +56,8 @@ class WordClassifier:
 
         (ngrams, owners), values = _ngrams(map(words_of, texts)), classes.max() + 1
         keys, counts = np.unique(ngrams, return_counts=True)
-        commonest = np.argsort(-counts, kind="stable")[: min((counts > 1).sum(), MAX_WEIGHTS // values)]
+        merits = (counts > 1) * counts * np.where(np.isin(keys, ngrams[0]), WORD_PREFERENCE, 1)
+        commonest = np.argsort(-merits, kind="stable")[: min((counts > 1).sum(), max(MAX_WEIGHTS // values, MIN_KEYS))]
         keys = np.union1d(keys[commonest], np.zeros(1, np.uint64))
         weights, leanings = np.zeros((2, len(keys), values), np.float32)
         made = cls(keys, weights, np.zeros(values, np.float32), leanings)

@@ -1,5 +1,6 @@
 """The decoder, conditioned on a noisy latent of its own text."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -26,6 +27,7 @@ from ...modeling.meaning import MIN_TEXTS_FOR_COMPONENTS, MeaningBottleneck
 from ...modeling.posterior import Posterior
 from ...modeling.pretrained import FROM_SCRATCH, ROLES, encoder_tokenizer, load_part
 from ...modeling.processing import Processor, TextVAEProcessor
+from ...modeling.provenance import Provenance
 from ...modeling.vae import TextVAEModel
 from ...progress import say
 from .. import defaults, sentence_encoders
@@ -78,7 +80,8 @@ class VAETask(TextTask):
         train, self.all_labelled = self.dataset.train, self.dataset.labelled_splits()
         if train.table.label_column:
             asked = self.args.editor if self.dataset.run_format >= 3 else NO_EDITOR
-            self.editor = choose_editor(asked, train.sample("text", SAMPLED_TEXTS), bool(self.start.sentence_encoder))
+            texts = train.where(np.array(train.labels()) != NO_LABEL).sample("text", SAMPLED_TEXTS)
+            self.editor = choose_editor(asked, texts, bool(self.start.sentence_encoder))
             self.budget.later_share = EDITOR_SHARES[bool(self.editor.pretrained)] * self.editor.is_wanted
         if not self.start.sentence_encoder:
             return
@@ -88,11 +91,21 @@ class VAETask(TextTask):
         affordable = max(tokens / train.examples.texts.lengths.mean(), MIN_TEXTS_FOR_COMPONENTS)
         self.max_texts = (resumed or self.args.overrides).get("max_texts", int(min(affordable, len(train.rows))))
         if self.max_texts < len(train.rows):
-            self.dataset.train = train.where(sample_rows(len(train.rows), self.max_texts, self.args.seed))
+            self.dataset.train = train.where(self._sampled_rows(train))
             say(
                 f"It trains on {self.max_texts:,} of the {len(train.rows):,} texts, since the sentence encoder must "
                 "read each. For more, give more `minutes`, or `max_texts`."
             )
+
+    def _sampled_rows(self, train: Split) -> np.ndarray:
+        """With more of any value that a random sample would leave too rare to learn."""
+        rows = sample_rows(len(train.rows), self.max_texts, self.args.seed)
+        if train.table.label_column is None:
+            return rows
+        labels = np.array(train.labels())
+        balanced = balanced_rows(labels, self.max_texts // 4)
+        too_rare = list(Counter(labels[balanced]) - Counter(labels[rows]))
+        return np.union1d(rows, balanced[np.isin(labels[balanced], too_rare)])
 
     def preferred(self) -> dict[str, Any]:
         if not self.start.sentence_encoder:
@@ -217,7 +230,8 @@ class VAETask(TextTask):
         max_tried = max(round(TRIED / self.slowdown**2), 4)
         data = self._labelled(tokens)
         report = fit_attribute(self.model, self.start.processor, name, data, self.editor, args, budget, max_tried)
-        self.attributes[name] = report
+        self.attributes[name], fitted = report, Provenance.of(self.model.config)
+        self.provenance.add_data(fitted.personal_data, fitted.data_was_counted)
         self.summary.settings |= {option: report[option] for option in ("editor", "editor_steps") if report[option]}
 
     def _labelled(self, tokens: float) -> Labelled:
