@@ -80,7 +80,7 @@ def differences(ours, theirs, place=""):
 def compare(ours, theirs):
     weights = [load_file(next(folder.glob("*.safetensors"))) for folder in (ours, theirs)]
     same = weights[0].keys() == weights[1].keys() and all(
-        map(torch.equal, weights[0].values(), map(weights[1].get, weights[0]))
+        map(torch.equal, weights[0].values(), map(weights[1].get, weights[0]), strict=False)
     )
     files = [path.relative_to(theirs) for path in (*theirs.glob("*.json"), *theirs.glob("run/identity.json"))]
     found = [

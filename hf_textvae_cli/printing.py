@@ -16,7 +16,7 @@ def _print_rows(rows: list[tuple[str, str]]) -> None:
         print(f"  {label:<{width}}  {value}")
 
 
-def print_saved(result: "TrainingResult") -> bool:
+def print_saved(result: TrainingResult) -> bool:
     """Returns whether there are figures to follow."""
     if result.is_main_process:
         report = f" and a report in {result.report}" if result.report.exists() else ""

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Results = list[list[dict[str, Any]]]  # for each input, any number of output rows
 
 
-def _inputs(args: Namespace, model: "TrainedModel | WordVectors", by_position: bool) -> Inputs:
+def _inputs(args: Namespace, model: TrainedModel | WordVectors, by_position: bool) -> Inputs:
     options, columns = ReadOptions(**args.reading), {}
     if isinstance(model, TrainedModel):
         if model.model.config.reads_images:
@@ -52,7 +52,7 @@ def _in_chunks(
 
 def _answer(
     args: Namespace,
-    model: "TrainedModel | WordVectors",
+    model: TrainedModel | WordVectors,
     work: Callable[[list[str]], Results],
     columns: list[str],
     plain: list[str],

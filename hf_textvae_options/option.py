@@ -13,7 +13,7 @@ AUTO = MISSING  # as a default: it follows from the data and the budget
 class Setup(NamedTuple):
     """What decides whether an option has any effect on a run."""
 
-    hparams: "Hyperparameters"
+    hparams: Hyperparameters
     features: tuple[str, ...]  # of the task
     pretrained_encoder: bool
     pretrained_decoder: bool
@@ -52,7 +52,7 @@ class Option:
             raise ValueError(f"one of {', '.join(self.choices)}")
         try:
             parsed = {"true": True, "false": False}[text.lower()] if self.type is bool else self.type(text)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise ValueError({int: "a whole number", float: "a number", bool: "true or false"}[self.type]) from None
         return self.check(parsed) if self.check else parsed
 

@@ -5,6 +5,7 @@ seed: 0
 hidden_size: 96
 heads: 3
 batch_tokens: 1500
+rate: 32
 max_texts: 15000
 editor: scratch
 editor_steps: 2300

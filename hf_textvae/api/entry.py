@@ -30,7 +30,7 @@ def train(
     quiet: bool = False,
     started: float | None = None,
     **options: Any,
-) -> "TrainingResult":
+) -> TrainingResult:
     """Train a model, and return its folder, its report and its held-out figures.
 
     Args:

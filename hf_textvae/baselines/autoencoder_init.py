@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+lazy from sklearn.decomposition import PCA
 
 from ..modeling.autoencoder import ArrayAutoencoder, AutoencoderConfig
 from ..modeling.errors import InputError
@@ -43,8 +44,6 @@ def _deviation(train: np.ndarray) -> float:
 
 @torch.no_grad()
 def start_autoencoder(config: AutoencoderConfig, train: np.ndarray) -> ArrayAutoencoder:
-    from sklearn.decomposition import PCA
-
     model, flat = ArrayAutoencoder(config), train.reshape(len(train), -1)
     model.scale.fill_(_deviation(train))
     model.centre.copy_(torch.from_numpy(flat.mean(0, dtype=np.float64)))

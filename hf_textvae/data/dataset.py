@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,18 +14,18 @@ from transformers import PreTrainedTokenizerFast
 from ..modeling.losses import IGNORED
 from ..modeling.processing import Processor, tokenizer_of
 
-Item = TypeVar("Item")
-
 CHUNK_CHARACTERS = 1_000_000
 
 
-def chunked(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def chunked[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):
         yield chunk
 
 
-def chunked_texts(items: Iterable[Item], size: int, characters: Callable[[Any], int] = len) -> Iterator[list[Item]]:
+def chunked_texts[Item](
+    items: Iterable[Item], size: int, characters: Callable[[Any], int] = len
+) -> Iterator[list[Item]]:
     """Up to `size` items, and fewer if they are long, so that a chunk's memory is bounded."""
     chunk, total = [], 0
     for item in items:

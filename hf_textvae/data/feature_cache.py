@@ -61,7 +61,7 @@ class FeatureCache:
     def load(file: Path) -> np.ndarray | None:
         try:
             return np.load(file)
-        except (OSError, ValueError, EOFError):  # absent or damaged; either way it is computed again
+        except OSError, ValueError, EOFError:  # absent or damaged; either way it is computed again
             return None
 
     def store(self, file: Path, features: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from hf_textvae_options import ReadOptions
 
@@ -255,8 +256,6 @@ def _cell(fields: dict[str, Any], column: str) -> Any:
 
 def _as_text(value: Any, table: Table, line: int, is_path: bool = False) -> str:
     if not isinstance(value, str):
-        import pandas as pd  # slow to import, and files of text never need it
-
         if not (value is None or isinstance(value, Path) or pd.api.types.is_scalar(value)) or isinstance(value, bytes):
             raise InputError(f"{table.name}, line {line}: found a {type(value).__name__} where a text belongs.")
         value = "" if pd.isna(value) else str(value)

@@ -13,6 +13,7 @@ from .dataset import EvalDataset
 from .evaluator import EvalOutput, Evaluator
 from .latent import others
 from .likelihood import is_lossless, per_word_and_byte, with_error
+lazy from .text_metrics import caption_metrics
 
 
 def source_gain(
@@ -33,8 +34,6 @@ class CaptionEvaluator(Evaluator):
         return [*super().methods(bleu), f"text metrics: {self.config.num_beams} beams, {form}, {bleu}, all references"]
 
     def measure(self, dataset: EvalDataset) -> EvalOutput:
-        from .text_metrics import caption_metrics  # slow to import
-
         model, tokenizer, config = self.model, self.tokenizer, self.config
         examples, texts, sources = dataset.examples, dataset.texts, dataset.sources
         assert examples.sources is not None

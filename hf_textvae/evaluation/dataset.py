@@ -31,7 +31,7 @@ class EvalDataset:
     trained_on_left_out: bool = True
 
     @classmethod
-    def at(cls, table: Table, rows: np.ndarray, examples: Examples, **counts: Any) -> "EvalDataset":
+    def at(cls, table: Table, rows: np.ndarray, examples: Examples, **counts: Any) -> EvalDataset:
         texts, sources = (list(table.values(name, rows)) for name in ("text", "source"))
         return cls(examples, texts, sources, [label or None for label in table.labels(rows)], **counts)
 

@@ -16,6 +16,7 @@ from ..modeling.text_model import TextModel
 from .counting import counting_losses
 from .dataset import EvalDataset
 from .verdict import Losses, judge
+lazy from .text_metrics import bleu_tokenizer
 
 
 @dataclass
@@ -91,8 +92,6 @@ class Evaluator(ABC):
         return output
 
     def _protocol(self, texts: list[str]) -> str:
-        from .text_metrics import bleu_tokenizer  # slow to import
-
         kind = TrainingSummary.of(self.model.config).settings.get("tokenizer", self.model.backend.tokenizer_kind)
         is_spaced = all(split_words(text) == text.split() for text in texts)
         unspaced = "" if is_spaced else " or character of a script without spaces"

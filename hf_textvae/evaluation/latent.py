@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import torch
+lazy from sklearn.linear_model import LogisticRegression
+lazy from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from ..data.dataset import Examples
 from ..data.holdout import sample_rows
@@ -16,6 +18,7 @@ from .dataset import EvalDataset
 from .evaluator import EvalOutput
 from .language import LanguageModelEvaluator
 from .likelihood import exact_likelihood, importance_weighted, is_lossless, per_word_and_byte, with_error
+lazy from .text_metrics import bleu
 
 ACTIVE_VARIANCE = 0.01  # Burda et al. 2016
 MAX_COMPARED = 2000  # the estimator of mutual information compares every pair
@@ -34,8 +37,6 @@ class VAEEvaluator(LanguageModelEvaluator):
         ]
 
     def measure(self, dataset: EvalDataset) -> EvalOutput:
-        from .text_metrics import bleu  # slow to import
-
         model, tokenizer, config = self.model, self.tokenizer, self.config
         examples, texts = dataset.examples, dataset.texts
         posterior = posteriors(model, examples)
@@ -126,9 +127,6 @@ def linear_probe(means: np.ndarray, labels: list[str | None]) -> dict[str, float
     usable = (counts >= MIN_PER_LABEL) & (names != "")
     if usable.sum() < 2:
         return {"probe_accuracy": None, "probe_majority": None}
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import StratifiedKFold, cross_val_score
-
     rows, folds = usable[classes], StratifiedKFold(MIN_PER_LABEL, shuffle=True, random_state=0)
     accuracy = cross_val_score(LogisticRegression(max_iter=1000), means[rows], classes[rows], cv=folds).mean()
     return {"probe_accuracy": float(accuracy), "probe_majority": float(counts[usable].max() / rows.sum())}

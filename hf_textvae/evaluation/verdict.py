@@ -31,7 +31,7 @@ class Losses:
     reconstruction: float | None = None
 
     @classmethod
-    def of(cls, figures: dict[str, Any]) -> "Losses":
+    def of(cls, figures: dict[str, Any]) -> Losses:
         def per_token(name: str) -> Any:
             return None if figures.get(name) is None else figures[name] * figures["texts"] / figures["tokens"]
 

@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from huggingface_hub.dataclasses import type_validator
 from transformers import MODEL_MAPPING, AutoConfig, AutoModel, AutoProcessor, AutoTokenizer, GenerationConfig
@@ -27,10 +27,8 @@ from .devices import choose_device
 
 WORD_VECTORS = "word_vectors.safetensors"
 
-Model = TypeVar("Model", bound=NativeModel)
 
-
-def load_model(
+def load_model[Model: NativeModel](
     name: str | os.PathLike[str], kind: type[Model], device: Any = None, **hub: Any
 ) -> tuple[Model, Processor]:
     """A model of that `kind` in eval mode, and its tokenizer or processor if any."""
@@ -52,7 +50,7 @@ def load_model(
     try:
         with only_errors_logged():
             model, processor = _load(name, kind, hub | {"trust_remote_code": False})
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # a damaged file can fail in any way, and `tokenizers` raises the base class itself
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
@@ -61,7 +59,7 @@ def load_model(
     return model.to(device), processor
 
 
-def _load(name: str, kind: type[Model], hub: dict[str, Any]) -> tuple[Model, Processor]:
+def _load[Model: NativeModel](name: str, kind: type[Model], hub: dict[str, Any]) -> tuple[Model, Processor]:
     config = AutoConfig.from_pretrained(name, **hub)
     found = MODEL_MAPPING[type(config)] if config.model_type in AUTO_CLASSES else object
     description = getattr(found, "description", None)
@@ -101,7 +99,7 @@ def _damaged_file(folder: Path) -> str:
         try:
             if not isinstance(json.loads(path.read_bytes()), dict):
                 return path.name
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return path.name
     return "One of its files"
 
@@ -111,5 +109,5 @@ def holds_autoencoder(name: str) -> bool:
     try:
         config = json.loads(Path(name, "config.json").expanduser().read_bytes())
         return config["model_type"] == AutoencoderConfig.model_type
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return False

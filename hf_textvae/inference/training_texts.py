@@ -32,7 +32,7 @@ class TrainingHashes:
             content = Path(model.name_or_path, "run", TRAINING_HASHES).read_bytes()
             if short_digest(content) == provenance.training_hashes:
                 return cls(np.load(io.BytesIO(content)), provenance.hashes_are_complete, provenance.hashes_lack_marks)
-        except (OSError, ValueError, EOFError):
+        except OSError, ValueError, EOFError:
             pass
         return cls(np.zeros(0, np.uint64), are_complete=False)
 

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from torch import Tensor
+lazy from scipy.optimize import minimize
+lazy from scipy.special import log_softmax
 
 from hf_textvae_options import TrainingArguments
 
@@ -142,9 +144,6 @@ def _classifiers(name: str, data: Labelled, classes: np.ndarray, is_used: np.nda
 
 def _fit_trust(kit: EditingKit, texts: list[str], means: Tensor, classes: np.ndarray) -> tuple[float, float]:
     """The weights under which the two give honest probabilities. If they know nothing, no edit will seem sure."""
-    from scipy.optimize import minimize  # slow to import
-    from scipy.special import log_softmax
-
     logits = np.stack([kit.word_logits(texts), kit.probe_logits(means)], axis=2).astype(np.float64)
     weights, sizes = 1 / np.bincount(classes)[classes], logits.std(1).mean(0)
 

@@ -43,14 +43,14 @@ class Split:
     groups: np.ndarray  # for each row; a group is never divided between training and held-out
     examples: Examples = field(init=False)  # once it has been tokenized
 
-    def where(self, wanted: np.ndarray) -> "Split":
+    def where(self, wanted: np.ndarray) -> Split:
         """`wanted` is a mask, or rising positions."""
         split = Split(self.table, self.rows[wanted], self.groups[wanted])
         if hasattr(self, "examples"):
             split.examples = self.examples.select(np.arange(len(self.rows))[wanted])
         return split
 
-    def about(self, tokens: float, whole_groups: bool = False) -> "Split":
+    def about(self, tokens: float, whole_groups: bool = False) -> Split:
         """A random split of it, with about that many tokens."""
         return self.where(within_tokens(self.examples.texts.lengths, tokens, self.groups if whole_groups else None))
 

@@ -24,6 +24,7 @@ PARAMETERS_PER_DATA_TOKEN = 6.0  # beyond this a model only memorises sooner
 PRETRAINED_BATCH = 512  # tokens; a CPU gets through few of them, and steps count for more
 RATE_SHARE = 0.5  # of a text's compressed size
 MAX_RATE = 40.0
+WORDING_RATE_FACTOR = 1.25  # beside a meaning, since only some of the texts then teach reconstruction
 LIKELIHOOD_SHARE = 0.3  # of the default rate; up to here a VAE is asked for likelihood, not reconstruction
 SPELLING_LR_MULTIPLIER = 1.5  # times the learning rate of the table itself
 # By the pressure to memorise. The first three pass near the settings of the recipes for PTB, Multi30k and Flickr8k.

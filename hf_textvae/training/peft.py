@@ -44,7 +44,7 @@ class Tuning:
             self.model.config.frozen_encoder = True
 
 
-def _with_lora(part: PreTrainedModel, rank: int) -> "PeftModel":
+def _with_lora(part: PreTrainedModel, rank: int) -> PeftModel:
     from peft import LoraConfig, get_peft_model
 
     inner = set(part.base_model.modules())  # without the head

@@ -28,7 +28,7 @@ class Arrays:
     def __len__(self) -> int:
         return len(self.values)
 
-    def select(self, rows: np.ndarray) -> "Arrays":
+    def select(self, rows: np.ndarray) -> Arrays:
         return Arrays(self.values[rows], None if self.labels is None else self.labels[rows], self.were_bytes)
 
 

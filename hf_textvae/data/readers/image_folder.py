@@ -40,7 +40,7 @@ def coco_captions(path: Path, encoding: str) -> list[tuple[str, str]] | None:
         return [
             (names.get(note["image_id"], f"id {note['image_id']}"), note["caption"]) for note in content["annotations"]
         ]
-    except (InputError, KeyError, TypeError):
+    except InputError, KeyError, TypeError:
         return None
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
+
 from hf_textvae_options import ReadOptions
 
 from ...modeling.errors import InputError
@@ -10,9 +13,6 @@ from .lines import Record
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Iterator[Record]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     try:
         with pq.ParquetFile(path) as file:
             yield from enumerate((row for batch in file.iter_batches(4096) for row in batch.to_pylist()), 1)

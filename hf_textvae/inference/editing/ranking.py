@@ -129,7 +129,9 @@ class Ranker:
         merits -= prices[kept] + TEXT_NAT * np.maximum(excess, -MOST_RELIEF)
         passes = (odds >= self.least_odds) & (excess <= AWKWARD) & (are_sound[kept] > 0)
         are_good = passes & (excess <= CLUMSY)
-        return list(map(Rating, shortlist, odds.tolist(), merits.tolist(), passes.tolist(), are_good.tolist()))
+        return list(
+            map(Rating, shortlist, odds.tolist(), merits.tolist(), passes.tolist(), are_good.tolist(), strict=True)
+        )
 
     def _is_new(self, candidate: Candidate) -> bool:
         is_new = candidate.text not in self.seen[candidate.row] and is_word(candidate.text)

@@ -3,16 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Self
+from typing import Self
 from unicodedata import normalize
 
 import numpy as np
+lazy from scipy.sparse import csr_matrix
+lazy from sklearn.svm import LinearSVC
 
 from ...data.holdout import hashes
 from .spans import words_of
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_matrix
 
 ORDERS = (1, 2, 3)
 MAX_WEIGHTS = 1_000_000
@@ -52,8 +51,6 @@ class WordClassifier:
 
     @classmethod
     def fit(cls, texts: list[str], classes: np.ndarray) -> Self:
-        from sklearn.svm import LinearSVC  # slow to import
-
         (ngrams, owners), values = _ngrams(map(words_of, texts)), classes.max() + 1
         keys, counts = np.unique(ngrams, return_counts=True)
         merits = (counts > 1) * counts * np.where(np.isin(keys, ngrams[0]), WORD_PREFERENCE, 1)
@@ -75,9 +72,7 @@ class WordClassifier:
         places = np.searchsorted(self.keys, ngrams).clip(max=len(self.keys) - 1)
         return places * (self.keys[places] == ngrams)
 
-    def _counts(self, ngrams: np.ndarray, owners: np.ndarray, texts: int) -> "csr_matrix":
-        from scipy.sparse import csr_matrix
-
+    def _counts(self, ngrams: np.ndarray, owners: np.ndarray, texts: int) -> csr_matrix:
         places = self._places(ngrams)
         rows, columns = np.broadcast_to(owners, places.shape)[places > 0], places[places > 0]
         return csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), (texts, len(self.keys)))

@@ -46,7 +46,7 @@ class Attribute:
 
     @classmethod
     @torch.enable_grad()
-    def fit(cls, name: str, means: Tensor, labels: np.ndarray, generator: torch.Generator) -> "Attribute":
+    def fit(cls, name: str, means: Tensor, labels: np.ndarray, generator: torch.Generator) -> Attribute:
         """Every value is drawn equally often, however rare it is."""
         values, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
         probe, targets = _empty_probe(means.shape[1], PROBE_WIDTH, len(values)), torch.from_numpy(classes)
@@ -65,7 +65,7 @@ class Attribute:
         return cls(name, values.tolist(), probe.requires_grad_(False), means.norm(dim=1).mean().item())
 
     @classmethod
-    def of(cls, model: TextVAEModel, name: str | None) -> "Attribute":
+    def of(cls, model: TextVAEModel, name: str | None) -> Attribute:
         """By name; a model with one attribute needs none."""
         model.drop_stale_results()
         known = model.config.attributes or {}

@@ -75,7 +75,7 @@ class OutlierScale:
     joined: list[float] | None = None  # and of the two parts' scores together
 
     @classmethod
-    def fit(cls, texts: list[str], costs: Costs) -> "OutlierScale":
+    def fit(cls, texts: list[str], costs: Costs) -> OutlierScale:
         longest = max(map(len, texts))
         features, logs = _by_length(texts, costs.nats, longest)
         centre = np.linalg.lstsq(features, logs)[0]
@@ -90,7 +90,7 @@ class OutlierScale:
         return replace(scale, shares=shares.tolist(), scores=scores.tolist())
 
     @classmethod
-    def of(cls, model: TextVAEModel) -> "OutlierScale":
+    def of(cls, model: TextVAEModel) -> OutlierScale:
         model.drop_stale_results()
         remedy = "Call `calibrate()` with ordinary texts that it was not trained on, or train on with `init`."
         if not model.config.outlier_calibration:

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+lazy from scipy import sparse
 
 from .searching import nearest
 
@@ -17,8 +18,6 @@ STRAY_QUANTILE = 0.02
 
 class NeighbourGraph:
     def __init__(self, vectors: Tensor) -> None:
-        from scipy import sparse  # slow to import
-
         self.vectors, count = vectors, len(vectors)
         cosines, places = (part[:, 1:].numpy() for part in nearest(vectors, [vectors], NEIGHBOURS + 1))
         starts = np.arange(count + 1) * places.shape[1]

@@ -113,7 +113,8 @@ class VAETask(TextTask):
         given, width = self.args.overrides | self.start.fixed, self.sentence_encoder.config.hidden_size
         if given.get("meaning_size", 0) > width:
             raise InputError(f"`meaning_size` is {given['meaning_size']}, and the encoder gives only {width} numbers.")
-        return defaults.for_meaning(self.size.texts, width, given) | {"max_texts": self.max_texts}
+        rate = float(round(defaults.WORDING_RATE_FACTOR * defaults.default_rate(self.size.compressed_nats)))
+        return defaults.for_meaning(self.size.texts, width, given) | {"max_texts": self.max_texts, "rate": rate}
 
     def new_processor(
         self, tokenizer: PreTrainedTokenizerFast, encoder_tokenizer: PreTrainedTokenizerFast | None
