@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_textvae.inference.editing.blanks import Sentence, narrow_blanks, wide_blanks
+from hf_textvae.inference.editing.blanks import Sentence, frame_blanks, narrow_blanks, wide_blanks
 from hf_textvae.inference.editing.differences import changes, marked
 from hf_textvae.inference.editing.spans import MAX_SENTENCE, are_facts, sentence_spans, words_of
 from hf_textvae.inference.editing.word_classifier import WordClassifier
@@ -128,3 +128,9 @@ def test_the_words_evidence_adds_up_to_the_classifiers_scores(column):
     assert (scores.argmax(1) == classes[600:]).mean() > 0.9
     sums = [classifier.evidence(words_of(text)).sum(0) + classifier.bias for text in texts[600:]]
     np.testing.assert_allclose(sums, scores, atol=1e-5)
+
+
+def test_for_another_subject_only_the_opening_and_the_closing_mark_stay():
+    sentence = Sentence.of("can you book a flight today?")
+    parts = [sentence.blanked(runs).parts for runs in frame_blanks(sentence, np.array([0, 0, 3, 0, 5, 0, 0.0]))]
+    assert parts == [("", "?"), ("can ", "?"), ("can you ", "?")]

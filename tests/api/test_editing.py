@@ -13,9 +13,10 @@ import hf_textvae
 from hf_textvae import InputError
 from hf_textvae.data import synthetic
 from hf_textvae.inference.editing import search
-from hf_textvae.inference.editing.blanks import Blanked
+from hf_textvae.inference.editing.blanks import Blanked, Sentence
 from hf_textvae.inference.editing.editor import Editor, Request
 from hf_textvae.inference.editing.kit import EditingKit
+from hf_textvae.inference.editing.ranking import Candidate, Ranker, Source
 from hf_textvae.training import editor_init
 from hf_textvae.training.editor_init import default_for
 from tests.helpers import TINY, reviews, texts, write_jsonl
@@ -56,6 +57,21 @@ def test_a_paragraph_past_the_models_limit_is_edited_sentence_by_sentence(meanin
     [edit] = meaning_vae.edit_in_detail(" " + "\r\n\r\n".join(sentences) + "\n", to="negative")
     assert edit.text == " " + "\r\n\r\n".join(meaning_vae.edit(sentences, to="negative")) + "\n"
     assert edit.changed and edit.changes.count("[-") > 100
+
+
+def test_only_an_edit_to_another_subject_may_lose_a_name_or_number(meaning_vae, monkeypatch):
+    kit, source = EditingKit.of(meaning_vae.model, None), Source(Sentence.of("the soup was very good for 12 ."), 1, 0)
+
+    def passing():
+        ranker = Ranker(meaning_vae.model, meaning_vae.processor, kit, [source], least_odds=0)
+        tries = ["the soup was very bad .", "the soup was very bad for 13 .", "the soup was very bda for 12 ."]
+        return [
+            rating.candidate.text for rating in ranker.rate([Candidate(0, text) for text in tries]) if rating.passes
+        ]
+
+    assert passing() == []
+    monkeypatch.setattr(EditingKit, "is_a_subject", True)
+    assert passing() == ["the soup was very bad ."]
 
 
 def test_a_text_that_has_the_value_is_not_called_changed(meaning_vae, vae):

@@ -11,7 +11,8 @@ from .spans import are_facts, gap_before, is_a_figure, is_word, word_spans
 Run = tuple[int, int]  # the first word and the one after the last; an empty run is a place to insert at
 
 MAX_BLANKS = 4
-TELLING = 2.0  # blame
+FAINT, TELLING = 1.0, 2.0  # blame
+MAX_OPENING = 6  # words
 GUILTY_SHARE = 0.3  # of the greatest blame
 
 
@@ -120,3 +121,11 @@ def wide_blanks(sentence: Sentence, blame: np.ndarray) -> Iterator[list[Run]]:
         yield [widened(place, left, right) for place in guilty]
     first, last = min(guilty), 1 + max(guilty)
     yield from ([run] for run in ((first, last), (first, end), (0, last), (suspects[0] - 1, end), (min(2, first), end)))
+
+
+def frame_blanks(sentence: Sentence, blame: np.ndarray) -> Iterator[list[Run]]:
+    """For another subject, all goes but some of the way that the sentence opens: "can you tell me"."""
+    places = [place for place, word in enumerate(sentence.words) if is_word(word)]
+    opening = next((place for place in places if blame[place] >= FAINT), places[-1])
+    for first in range(min(opening, MAX_OPENING) + 1):
+        yield [(first, places[-1] + 1)]

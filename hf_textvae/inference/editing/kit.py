@@ -18,6 +18,7 @@ from ..latent.attributes import Attribute
 from .editor import Editor
 from .word_classifier import WordClassifier
 
+MAX_MANNERS = 10
 _EDITORS: WeakKeyDictionary[TextVAEModel, dict[tuple[str, torch.device], Editor]] = WeakKeyDictionary()
 
 
@@ -38,6 +39,11 @@ class EditingKit:
 
     def probe_logits(self, latents: Tensor) -> np.ndarray:
         return self.trust[1] * np.asarray(self.attribute.probe(latents))
+
+    @property
+    def is_a_subject(self) -> bool:
+        """As an intent is, which takes a text's names and numbers with it. A manner, such as sentiment, leaves them."""
+        return len(self.attribute.values) > MAX_MANNERS
 
     @property
     def trusts_words(self) -> bool:

@@ -30,16 +30,24 @@ class Witness(NamedTuple):
         return self.weight * np.minimum(odds, self.enough)
 
 
+class Prices(NamedTuple):
+    lost_word: float
+    new_word: float
+    left_blame: float  # of the most blamed word that stays
+    fill_nat: float
+    text_nat: float
+    most_relief: float  # nats below the source's that count; or it would pay to drop every rare word
+
+
 # All that follows was chosen on validation sentences.
 CLASSIFIERS, PROBE, EDITOR = Witness(0.3, 5.0), Witness(0.8, 3.0), Witness(0.7, 5.0)
 WORDS_ALONE = Witness(1.0, 5.0)  # for the shortlist
-LOST_WORD, NEW_WORD, REPEATED_WORD, LOST_FACT = 4.0, 2.4, 5.0, 10.0  # prices
-LEFT_BLAME = 1.0  # for each nat of the most blamed word that stays
-FILL_NAT, TEXT_NAT = 0.4, 0.9
+FOR_A_MANNER = Prices(lost_word=4.0, new_word=2.4, left_blame=1.0, fill_nat=0.4, text_nat=0.9, most_relief=6.0)
+FOR_A_SUBJECT = Prices(lost_word=1.5, new_word=1.0, left_blame=2.0, fill_nat=0.0, text_nat=0.9, most_relief=np.inf)
+REPEATED_WORD = 5.0
+UNKNOWN_BLAME = 3.0  # a word that is too rare to be known belongs to the text's subject
 NATS_A_WORD = 3.0  # a shorter text is not called more fluent for that
-MOST_RELIEF = 6.0  # nats; nor is much gained by dropping rare words
 CLUMSY, AWKWARD = 3.0, 6.0  # nats above the source's, at which the search goes on, and an edit is refused
-MANY_VALUES = 10  # beyond this they are subjects, such as intents, and a text's facts go with its subject
 LEANS = 0.5
 LAST_IN_LINE = 1000.0
 SPARE_WORDS, SPARE_SHARE = 4, 0.4  # of the blameless words, an edit may lose the more of these
@@ -95,6 +103,7 @@ class Ranker:
         texts = [source.sentence.text for source in self.sources]
         self.held, self.wanted = np.array([(source.held, source.wanted) for source in self.sources]).T
         self.seen, self.source_nats = [{text} for text in texts], self._nats(texts, self.held)
+        self.prices = FOR_A_SUBJECT if self.kit.is_a_subject else FOR_A_MANNER
         self._is_real = cache(self.kit.is_a_real_word)
         self.blame = [self._blame(source) for source in self.sources]
         self.stakes = [_stakes(source.sentence, blame) for source, blame in zip(self.sources, self.blame, strict=True)]
@@ -102,7 +111,10 @@ class Ranker:
     def _blame(self, source: Source) -> np.ndarray:
         if self.kit.words is None:
             return np.zeros(len(source.sentence.words))
-        return self.kit.words.blame(source.sentence.words, source.held, source.wanted, self.kit.trust[0])
+        blame = self.kit.words.blame(source.sentence.words, source.held, source.wanted, self.kit.trust[0])
+        if self.kit.is_a_subject:
+            blame += [UNKNOWN_BLAME * (not self.kit.words.knows(word)) for word in source.sentence.words]
+        return blame
 
     def rate(self, candidates: list[Candidate]) -> list[Rating]:
         """Those that are new and have a chance."""
@@ -110,7 +122,7 @@ class Ranker:
             return []
         rows = np.array([candidate.row for candidate in fresh])
         prices, growths, are_sound = np.array(list(map(self._wording, fresh))).T
-        prices += FILL_NAT * np.array([candidate.nats for candidate in fresh])
+        prices += self.prices.fill_nat * np.array([candidate.nats for candidate in fresh])
         logits = self.kit.word_logits([candidate.text for candidate in fresh])
         odds = log_odds(logits, self.wanted[rows])
         is_hopeless = (are_sound == 0) | (self.kit.trusts_words & (odds < self.least_odds))
@@ -126,7 +138,7 @@ class Ranker:
         merits = CLASSIFIERS(odds) + PROBE(log_odds(probed, wanted))
         if self.kit.editor:
             merits += EDITOR(self._nats(texts, self.held[rows]) - nats)
-        merits -= prices[kept] + TEXT_NAT * np.maximum(excess, -MOST_RELIEF)
+        merits -= prices[kept] + self.prices.text_nat * np.maximum(excess, -self.prices.most_relief)
         passes = (odds >= self.least_odds) & (excess <= AWKWARD) & (are_sound[kept] > 0)
         are_good = passes & (excess <= CLUMSY)
         return list(
@@ -143,11 +155,10 @@ class Ranker:
         had, has = stakes.counts, Counter(words)
         lost, new = had - has, has - had
         price = (
-            LOST_WORD * lost.total()
-            + NEW_WORD * new.total()
+            self.prices.lost_word * lost.total()
+            + self.prices.new_word * new.total()
             + REPEATED_WORD * sum(has[word] > 1 and len(word) > 3 for word in new)
-            + LOST_FACT * len(stakes.facts & lost.keys())
-            + LEFT_BLAME * next((blame for blame, word in stakes.blamed if word in has), 0)
+            + self.prices.left_blame * next((blame for blame, word in stakes.blamed if word in has), 0)
         )
         unseen = [(word, is_fact) for word, is_fact in zip(words, are_facts(words), strict=True) if word not in had]
         is_sound = self._keeps_enough(stakes, set(lost)) and all(
@@ -156,11 +167,8 @@ class Ranker:
         return Wording(price, len(words) - had.total(), is_sound)
 
     def _keeps_enough(self, stakes: Stakes, lost: set[str]) -> bool:
-        is_a_subject = len(self.kit.attribute.values) > MANY_VALUES
-        if is_a_subject and self.kit.words is None:  # nothing tells which words may go
-            return True
         spare = max(SPARE_WORDS, SPARE_SHARE * len(stakes.blameless))
-        return len(stakes.blameless & lost) <= spare and (is_a_subject or not stakes.facts & lost)
+        return self.kit.is_a_subject or (len(stakes.blameless & lost) <= spare and not stakes.facts & lost)
 
     def _is_invented(self, fact: str, row: int) -> bool:
         """A word with a capital may come in if it speaks for the wanted value."""

@@ -15,7 +15,7 @@ from ...progress import Progress
 from ..inputs import written_examples
 from ..latent.attributes import CONFIDENCE
 from ..scoring import posteriors
-from .blanks import BlankChooser, Sentence, narrow_blanks, wide_blanks
+from .blanks import BlankChooser, Sentence, frame_blanks, narrow_blanks, wide_blanks
 from .differences import Change, changes, marked, wording_kept
 from .editor import Editor, Request
 from .kit import EditingKit, log_odds
@@ -124,7 +124,9 @@ def _search(ranker: Ranker, examples: Examples, means: Tensor) -> list[Rating | 
         return np.flatnonzero([not getattr(rating, quality, False) for rating in best])
 
     if editor := ranker.kit.editor:
-        consider(_filled(ranker, editor, np.arange(len(best)), narrow_blanks))
+        consider(
+            _filled(ranker, editor, np.arange(len(best)), frame_blanks if ranker.kit.is_a_subject else narrow_blanks)
+        )
         consider(_filled(ranker, editor, lacking("passes" if editor.is_pretrained else "is_good"), wide_blanks))
     climb = Climb(ranker.model, ranker.processor, ranker.kit.attribute, examples, means, ranker.wanted)
     for strides in STRIDES_AFTER_BLANKS if editor else STRIDES_BEFORE_EACH_TRY:
