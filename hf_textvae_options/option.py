@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
-if TYPE_CHECKING:
-    from .training import Hyperparameters
+lazy from .training import Hyperparameters
 
 AUTO = MISSING  # as a default: it follows from the data and the budget
 

@@ -1,7 +1,7 @@
 """The functions that start from a path: `train`, `load` and `evaluate`."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hf_textvae_options import TrainingArguments
 
@@ -12,9 +12,7 @@ from .autoencoder import Autoencoder
 from .base import LanguageModel, TrainedModel
 from .captioner import Captioner
 from .vae import TextVAE
-
-if TYPE_CHECKING:
-    from ..training.train import TrainingResult
+lazy from ..training.train import TrainingResult
 
 WRAPPERS: dict[str, Any] = {kind.task: kind for kind in (TextVAE, Captioner, LanguageModel, Autoencoder)}
 

@@ -33,7 +33,7 @@ GRID_SIDE = 6
 def latent_examples(model: TextVAEModel, tokenizer: PreTrainedTokenizerFast, output: EvalOutput) -> dict[str, Any]:
     assert output.means is not None
     random, pairs, means = np.random.default_rng(0), output.reconstructions, torch.from_numpy(output.means)
-    ends = random.integers(len(means), size=(2, 2))
+    ends = random.integers(len(means), size=(2, 2)).tolist()
     paths = [
         interpolate(model, tokenizer, [output.texts[row] for row in rows], means[rows], 7, True, 1) for rows in ends
     ]

@@ -87,7 +87,7 @@ def fit_attribute(
     is_aside = _set_aside(classes, data.encoded)
     kit = _classifiers(name, data, classes, ~is_aside)
     aside = np.random.default_rng(0).permutation(np.flatnonzero(is_aside))
-    means = data.means[np.searchsorted(data.encoded, aside)]
+    means = data.means[np.searchsorted(data.encoded, aside).tolist()]
     kit.trust = _fit_trust(kit, [data.texts[row] for row in aside], means, classes[aside])
     count = min(max_tried, TRIED_WITH_PRETRAINED if choice.pretrained else TRIED, len(aside) // 2)
     characters = np.cumsum([len(data.texts[row]) for row in aside[:count]])

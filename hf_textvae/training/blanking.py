@@ -31,8 +31,8 @@ def draw_request(
 
 
 def _phrase(length: int, random: np.random.Generator) -> list[Run]:
-    first, last = sorted(random.integers(0, length + 1, 2))
-    return [[(first, last + 1), (first, length - random.integers(2)), (0, last + 1)][random.integers(3)]]
+    first, last = sorted(random.integers(0, length + 1, 2).tolist())
+    return [[(first, last + 1), (first, length - int(random.integers(2))), (0, last + 1)][random.integers(3)]]
 
 
 def _words(evidence: np.ndarray, random: np.random.Generator) -> list[Run]:

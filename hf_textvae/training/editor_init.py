@@ -108,7 +108,7 @@ def pretrained_editor(name: str) -> Editor:
     first, last = np.flatnonzero(np.array(framed.special_tokens_mask) == 0)[[0, -1]]
     vocabulary, spare = tokenizer.get_vocab(), tokenizer.mask_token or tokenizer.unk_token
     markup = Markup(
-        start=[model.config.decoder_start_token_id, *framed.input_ids[:first]],
+        start=[model.config.decoder.decoder_start_token_id, *framed.input_ids[:first]],
         before=framed.input_ids[:first],
         after=framed.input_ids[last + 1 :],
         blanks=[vocabulary.get(f"<extra_id_{number}>") or vocabulary[spare] for number in range(MAX_BLANKS)],

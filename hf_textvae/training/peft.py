@@ -1,19 +1,16 @@
 """How far each pretrained part is trained: not at all, through LoRA, or whole."""
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from torch import nn
 from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
+lazy from peft import LoraConfig, PeftModel, get_peft_model
 
 from hf_textvae_options import Hyperparameters, TrainingArguments
 
 from ..modeling.errors import InputError
 from ..modeling.text_model import TextModel
-
-if TYPE_CHECKING:
-    from peft import PeftModel
 
 
 def require_peft(args: TrainingArguments) -> None:
@@ -45,8 +42,6 @@ class Tuning:
 
 
 def _with_lora(part: PreTrainedModel, rank: int) -> PeftModel:
-    from peft import LoraConfig, get_peft_model
-
     inner = set(part.base_model.modules())  # without the head
 
     def named(*kinds: type) -> list[str]:

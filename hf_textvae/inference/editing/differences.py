@@ -17,9 +17,9 @@ def wording_kept(before: str, after: str) -> float:
 def changes(before: str, after: str) -> Iterator[Change]:
     """Of a sentence. What stays and what comes make up `after`."""
     old, new = word_spans(before), word_spans(after)
-    words = [[text[start:end] for start, end in spans] for text, spans in ((before, old), (after, new))]
+    had, has = [[text[start:end] for start, end in spans] for text, spans in ((before, old), (after, new))]
     done = 0
-    for kind, first, last, new_first, new_last in SequenceMatcher(None, *words, autojunk=False).get_opcodes():
+    for kind, first, last, new_first, new_last in SequenceMatcher(None, had, has, autojunk=False).get_opcodes():
         if kind != "equal":
             start = new[new_first][0] if new_first < len(new) else len(after)
             end = new[new_last - 1][1] if new_last > new_first else start

@@ -111,14 +111,11 @@ def _by_decoder(model: TextVAEModel, processor: Processor, blanked: Blanked, cou
 def _guesses(model: TextVAEModel, processor: Processor, starts: list[str]) -> Iterator[tuple[str, str]]:
     tokenizer = tokenizer_of(processor)
     prompts = tokenizer([start.strip() for start in starts] or [""], padding=True, return_tensors="pt").to(model.device)
-    length, has_no_code = (
-        prompts.input_ids.shape[1],
-        {"code": model.no_code.detach().expand(len(prompts.input_ids), -1)},
-    )
+    length, code = prompts.input_ids.shape[1], model.no_code.detach().expand(len(prompts.input_ids), -1)
     for tokens in range(1, DECODER_TOKENS + 1) if starts and length + DECODER_TOKENS < model.max_length else ():
         options = generation_kwargs(DECODER_BEAMS, num_return_sequences=DECODER_BEAMS, max_new_tokens=tokens)
         # The VAE's own `generate` would draw a latent for an empty prompt.
-        written = super(TextVAEModel, model).generate(**prompts, **has_no_code, **options, min_new_tokens=tokens)
+        written = super(TextVAEModel, model).generate(**prompts, code=code, **options, min_new_tokens=tokens)
         guesses = tokenizer.backend_tokenizer.decode_batch(written[:, length:].tolist())
         for start, guess in zip(np.repeat(starts, DECODER_BEAMS).tolist(), guesses, strict=True):
             is_apart = guess[:1].isspace() or not start[-1:].isspace()

@@ -42,11 +42,10 @@ def augment(
         for attempt in range(ROUNDS):
             if not len(rows := order.repeat([(count - len(found[row])) * (1 + (attempt > 0)) for row in order])):
                 break
-            latents = means[rows] + strength * GROWTH**attempt * torch.randn(
-                len(rows), means.shape[1], generator=generator
-            )
+            centres = means[rows.tolist()]
+            latents = centres + strength * GROWTH**attempt * torch.randn(centres.shape, generator=generator)
             tries = decode_latents(model, processor, latents, options)
-            distances = (embed_written(model, processor, tries) - means[rows]).norm(dim=1)
+            distances = (embed_written(model, processor, tries) - centres).norm(dim=1)
             for row, text, key, distance in zip(rows, tries, loose_hashes(tries), distances, strict=True):
                 if text and key not in seen[row] and len(found[row]) < count:
                     seen[row].add(key)

@@ -138,7 +138,11 @@ class _Search:
         examples = Examples.of(lambda: [candidate.text for candidate in candidates], self.processor)
         fits = np.flatnonzero(examples.fitting(self.model.max_length, self.model.max_length))
         owners = np.array([candidates[place].row for place in fits], int)
-        nats, kept, taken = self._new_nats(examples.select(fits), owners, self.means[owners]), [], Counter[int]()
+        nats, kept, taken = (
+            self._new_nats(examples.select(fits), owners, self.means[owners.tolist()]),
+            [],
+            Counter[int](),
+        )
         for rank in np.argsort(nats, kind="stable"):
             if nats[rank] <= MAX_DOUBT and taken[owners[rank]] < 2 * self.spare * counts[owners[rank]]:
                 kept.append(candidates[fits[rank]])
@@ -152,7 +156,7 @@ class _Search:
         owners, texts = np.array([row for row, _ in candidates]), [text for _, text in candidates]
         examples, unit = written_examples(self.model, self.processor, texts), self.model.bottleneck.unit
         means = posteriors(self.model, examples).mean
-        distances = (unit(means) - unit(self.means[owners])).norm(dim=1).numpy()
+        distances = (unit(means) - unit(self.means[owners.tolist()])).norm(dim=1).numpy()
         doubts = self._new_nats(examples, owners, means) + DISTANCE_PRICE * distances**2 / 2
         vectors = examples.batch(np.arange(len(texts)), CPU).source["features"]
         for row, written, doubt, distance in zip(
@@ -163,7 +167,7 @@ class _Search:
                 source, written, self.lexicon
             )
             if is_same and doubt <= MAX_DOUBT:
-                yield row, doubt, Neighbour(written.text, float(distance))
+                yield int(row), doubt, Neighbour(written.text, float(distance))
 
     def _new_nats(self, examples: Examples, owners: np.ndarray, latents: Tensor) -> np.ndarray:
         """Given a meaning, for each token that its source does not have after the same token. Not for the first."""

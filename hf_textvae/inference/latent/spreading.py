@@ -46,8 +46,9 @@ class NeighbourGraph:
         chances = (0.5 * mass.clamp(min=1e-12).log() + CENTRE_WEIGHT * self.vectors @ centres.T).softmax(1)
         best, classes = chances.topk(2)
 
-        others = F.normalize(labelled[given[rows]] - self.vectors[rows])  # of its class, without the text itself
-        least = (others * self.vectors[rows]).sum(1).quantile(STRAY_QUANTILE)
+        own = self.vectors[rows.tolist()]
+        others = F.normalize(labelled[given[rows].tolist()] - own)  # of its class, without the text itself
+        least = (others * own).sum(1).quantile(STRAY_QUANTILE)
         is_stray = (F.normalize(labelled)[classes[:, 0]] * self.vectors).sum(1) < least
         found, leads = classes[:, 0].masked_fill(is_stray, UNLABELLED).numpy(), (best[:, 0] - best[:, 1]).numpy()
         found[rows], leads[rows] = given[rows], 1

@@ -243,7 +243,7 @@ class VAETask(TextTask):
         for split, whole in zip(self.dataset.labelled_splits(), self.all_labelled, strict=True):
             encoded.append(split.where(np.isin(start + np.arange(len(split.rows)), rows)))
             is_other = ~np.isin(whole.rows, encoded[-1].rows) & np.isin(whole.labels(), np.unique(labels[rows]))
-            others.append(whole.where(np.flatnonzero(is_other)[sample_rows(is_other.sum(), MAX_LABELLED)]))
+            others.append(whole.where(np.flatnonzero(is_other)[sample_rows(int(is_other.sum()), MAX_LABELLED)]))
             start += len(split.rows)
         return Labelled(
             [text for split in encoded + others for text in split.values("text")],
