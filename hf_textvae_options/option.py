@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, get_args
 
 lazy from .training import Hyperparameters
 
-AUTO = MISSING  # as a default: it follows from the data and the budget
+AUTO: Any = MISSING  # as a default: it follows from the data and the budget
 
 
 class Setup(NamedTuple):

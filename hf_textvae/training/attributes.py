@@ -106,7 +106,7 @@ def fit_attribute(
     report = try_edits(model, processor, kit, [data.texts[row] for row in aside], means, classes[aside], count)
     if is_aside.mean() > REFIT_FROM:  # too many to waste
         whole = _classifiers(name, data, classes, np.ones_like(is_aside))
-        kit.attribute, kit.words = whole.attribute, whole.words
+        kit = EditingKit(whole.attribute, whole.words, kit.trust, kit.editor)
     kit.attribute.report = {"fitted_texts": len(classes) - len(aside), **report}
     kit.attribute.report |= {"editor": choice.public_name, "editor_steps": steps}
     with Provenance.editing(model.config) as provenance:  # an editor can recite its texts, as the decoder can

@@ -89,7 +89,8 @@ def test_inserting_and_deleting_leave_one_space():
     ],
 )
 def test_which_words_are_facts(text, facts):
-    assert list(compress(words := words_of(text), are_facts(words))) == facts
+    words = words_of(text)
+    assert list(compress(words, are_facts(words))) == facts
 
 
 def test_a_noun_with_a_capital_is_blanked_if_it_tells_the_value():

@@ -48,8 +48,8 @@ def test_edits_change_the_value_and_nothing_else(meaning_vae):
 
 @pytest.mark.parametrize("foreign", ["Zoë_Ångström", "$1,234.50", "寿司", "👩🏽‍🍳", "<|end|>", "cafe\u0301"])
 def test_words_outside_the_blanks_come_through_whatever_they_are(meaning_vae, foreign):
-    [edit] = meaning_vae.edit_in_detail(f"the soup at {foreign}  was very good .", to="negative")
-    assert edit.changed and edit.text.startswith(f"the soup at {foreign}  was ") and "good" not in edit.text
+    [edit] = meaning_vae.edit_in_detail(f"the soup {foreign}  was very good .", to="negative")
+    assert edit.changed and edit.text.startswith(f"the soup {foreign}  was very ") and "good" not in edit.text
 
 
 def test_a_paragraph_past_the_models_limit_is_edited_sentence_by_sentence(meaning_vae):

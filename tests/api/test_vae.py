@@ -37,7 +37,7 @@ def test_reconstruction_returns_most_texts(vae):
     for beams in (1, 3):
         written = vae.reconstruct(TEXTS[:50], num_beams=beams)
         assert written == vae.decode(vae.embed(TEXTS[:50]), num_beams=beams)
-        assert share(map(str.__eq__, written, TEXTS, strict=True)) > 0.7
+        assert share(map(str.__eq__, written, TEXTS[:50], strict=True)) > 0.7
 
 
 def test_samples_parse_and_repeat_under_a_seed(vae):

@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, Self
 from unicodedata import normalize
@@ -62,7 +63,7 @@ class Editor:
         self.tokenizer.no_truncation()
         self.tokenizer.encode_special_tokens = True  # one that is typed in a text is text
 
-    @property
+    @cached_property
     def is_pretrained(self) -> bool:
         return bool(self.model.pretrained_parts())
 

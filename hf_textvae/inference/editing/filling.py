@@ -42,7 +42,7 @@ def fill(
     blanked = [Blanked(tuple(BLANK.split(template))) for template in templates]
     beams = count + SPARE_BEAMS
     if kit and kit.editor:
-        found = kit.editor.fill([Request(one, value) for one in blanked], beams)
+        found = kit.fill([Request(one, value) for one in blanked], beams)
         ranked = [
             [(nats, one.filled(fills)) for fills, nats in own if all(fills)]
             for one, own in zip(blanked, found, strict=True)

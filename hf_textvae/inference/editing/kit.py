@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 from weakref import WeakKeyDictionary
 
@@ -15,7 +15,8 @@ from ...modeling.attachments import Tensors, attachment_name
 from ...modeling.errors import InputError
 from ...modeling.vae import TextVAEModel
 from ..latent.attributes import Attribute
-from .editor import Editor
+from .editor import Editor, Filling, Request
+from .spans import without_words
 from .word_classifier import WordClassifier
 
 MAX_MANNERS = 10
@@ -30,6 +31,7 @@ class EditingKit:
     words: WordClassifier | None = None
     trust: tuple[float, float] = (0.0, 1.0)  # in the word classifier and in the probe, as held-out texts bore it out
     editor: Editor | None = None
+    _verdicts: dict[str, bool] = field(default_factory=dict, repr=False)  # on words
 
     def word_logits(self, texts: list[str]) -> np.ndarray:
         """[texts, values]. With those of the probe, they add up to the logits."""
@@ -52,7 +54,21 @@ class EditingKit:
 
     def is_a_real_word(self, word: str) -> bool:
         """A small decoder can make one up. A real one was in the attribute's texts, or is a token of the editor."""
-        return self.words is None or self.words.knows(word) or bool(self.editor and self.editor.has_token(word))
+        if (is_real := self._verdicts.get(word)) is None:
+            is_real = self.words is None or self.words.knows(word) or bool(self.editor and self.editor.has_token(word))
+            self._verdicts[word] = is_real
+        return is_real
+
+    def legible(self, text: str) -> str:
+        """A small model is thrown by words that it has never met, so it is not shown them."""
+        if self.editor and self.editor.is_pretrained:
+            return text
+        return without_words(text, lambda word: not self.is_a_real_word(word))
+
+    def fill(self, requests: list[Request], beams: int) -> list[list[Filling]]:
+        assert self.editor
+        shown = [Request(replace(one, parts=tuple(map(self.legible, one.parts))), value) for one, value in requests]
+        return self.editor.fill(shown, beams) if shown else []
 
     def store(self, model: TextVAEModel) -> None:
         assert self.words is not None

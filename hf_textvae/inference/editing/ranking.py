@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
 from itertools import compress
 from typing import NamedTuple
 
@@ -102,9 +101,8 @@ class Ranker:
     def __post_init__(self) -> None:
         texts = [source.sentence.text for source in self.sources]
         self.held, self.wanted = np.array([(source.held, source.wanted) for source in self.sources]).T
-        self.seen, self.source_nats = [{text} for text in texts], self._nats(texts, self.held)
         self.prices = FOR_A_SUBJECT if self.kit.is_a_subject else FOR_A_MANNER
-        self._is_real = cache(self.kit.is_a_real_word)
+        self.seen, self.source_nats = [{text} for text in texts], self._nats(texts, self.held)
         self.blame = [self._blame(source) for source in self.sources]
         self.stakes = [_stakes(source.sentence, blame) for source, blame in zip(self.sources, self.blame, strict=True)]
 
@@ -162,7 +160,8 @@ class Ranker:
         )
         unseen = [(word, is_fact) for word, is_fact in zip(words, are_facts(words), strict=True) if word not in had]
         is_sound = self._keeps_enough(stakes, set(lost)) and all(
-            self._is_real(word) and not (is_fact and self._is_invented(word, candidate.row)) for word, is_fact in unseen
+            self.kit.is_a_real_word(word) and not (is_fact and self._is_invented(word, candidate.row))
+            for word, is_fact in unseen
         )
         return Wording(price, len(words) - had.total(), is_sound)
 
@@ -177,6 +176,7 @@ class Ranker:
 
     def _nats(self, texts: list[str], values: np.ndarray) -> np.ndarray:
         """As texts of those values."""
+        texts = [self.kit.legible(text).strip() for text in texts]
         if self.kit.editor:
             return self.kit.editor.nats([Request(WHOLE, int(value)) for value in values], [[text] for text in texts])
         if not self.model.config.no_code_share:  # the decoder has never been a language model

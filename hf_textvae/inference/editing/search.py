@@ -143,7 +143,7 @@ def _filled(ranker: Ranker, editor: Editor, rows: np.ndarray, choose: BlankChoos
         for blanked in dict.fromkeys(map(source.sentence.blanked, choose(source.sentence, ranker.blame[row]))):
             if blanked.removed:
                 owners[Request(blanked, source.wanted)].append(row)
-    found = editor.fill(list(owners), BEAMS[editor.is_pretrained]) if owners else []
+    found = ranker.kit.fill(list(owners), BEAMS[editor.is_pretrained])
     return [
         Candidate(row, request.blanked.filled(filling.fills), nats=filling.nats)
         for (request, own), fillings in zip(owners.items(), found, strict=True)

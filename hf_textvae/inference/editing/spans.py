@@ -1,5 +1,6 @@
 """Sentences and words as places in a text, so that all between them can be left as it is."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import regex
@@ -22,6 +23,7 @@ _SENTENCE = regex.compile(
 )
 _NAME = regex.compile(r"(?!I['’])\p{Lu}.*\p{Ll}")
 _OPENERS = {"", *'.!?:-–—*•("“„«¿¡'}
+_SPACES = regex.compile(r"\s+")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 
@@ -36,6 +38,11 @@ def word_spans(text: str) -> list[Span]:
 
 def words_of(text: str) -> list[str]:
     return _WORD.findall(text)
+
+
+def without_words(text: str, is_unwanted: Callable[[str], bool]) -> str:
+    """One space is left wherever there were any."""
+    return _SPACES.sub(" ", _WORD.sub(lambda found: "" if is_unwanted(found[0]) else found[0], text))
 
 
 def is_word(word: str) -> bool:
