@@ -72,7 +72,7 @@ class TrainingArguments:
         needs="latent",
     )
     editor_steps: int | None = budget(
-        None, "by default half of the minutes, or as many steps again", check=between(1, 10**12), needs="latent"
+        None, "by default half of the minutes, or up to as many steps again", check=between(1, 10**12), needs="latent"
     )
     init: str | None = running(None, "continue this trained model on the data")
     cache_dir: str | None = parts(None, "for a frozen encoder's features; ~/.cache/hf_textvae by default")

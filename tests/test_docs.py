@@ -13,7 +13,7 @@ from PIL import Image
 
 from hf_textvae.baselines import autoencoder
 from hf_textvae.training import arguments as training_arguments
-from hf_textvae.training import model_init
+from hf_textvae.training import model_init, sentence_encoders
 from hf_textvae_cli.training import DEMO_RECIPE
 from hf_textvae_options import TRAINING_OPTIONS
 from tests.helpers import draw_scenes, pairs, reviews, texts, write_jsonl, write_lines
@@ -65,11 +65,13 @@ def install_a_copy(folder):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_code_block_runs(page, workplace, textvae):
+def test_every_code_block_runs(page, workplace, textvae, monkeypatch):
     names = {}
     text = page.read_text("utf-8")
     if "--out runs/reviews " in text:  # the page trains this one itself
         shutil.rmtree("runs/reviews")
+    if " --public" in text:  # the stand-in for the sentence encoder is a folder, which would stop a public push
+        monkeypatch.setattr(sentence_encoders, "default_for", lambda texts: "scratch")
     for language, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         assert language in ("python", "bash", "text")
         if language == "python":

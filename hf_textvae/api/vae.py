@@ -92,7 +92,7 @@ class TextVAE(EditingMethods):
             seed: A number, or a generator.
 
         Example:
-            >>> text, distance = vae.augment("the soup was good .", n=2, seed=0)[0][0]
+            >>> text, distance = vae.augment("the soup was very good .", n=2, seed=0)[0][0]
         """
         check_count("n", n, maximum=augmenting.MAX_NEIGHBOURS)
         if not 0 < strength <= 10:

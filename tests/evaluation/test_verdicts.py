@@ -45,7 +45,7 @@ def test_each_fault_gets_its_own_verdict(verdict, tmp_path, capsys):
 
 def test_a_probe_finds_the_label_in_the_latents_of_a_well_trained_model(tmp_path):
     options = {"hidden_size": 64, "batch_tokens": 640, "latent_size": 32, "rate": 12, "label_column": "sentiment"}
-    hf_textvae.train(reviews(8000), tmp_path, steps=1200, quiet=True, **options)
+    hf_textvae.train(reviews(8000), tmp_path, steps=1200, editor="none", quiet=True, **options)
     assert hf_textvae.evaluate(tmp_path, reviews(200, seed=7), samples=1)["probe_accuracy"] > 0.8
 
 

@@ -134,7 +134,7 @@ def test_a_bare_model_takes_its_companions_from_its_checkpoint_or_refuses(
     assert set(hub.repos["me/a"].files()) == FILES | {"processor_config.json"}
     for model in (AutoModel.from_pretrained(folder), TextVAE.from_pretrained(folder)):
         model.push_to_hub("me/a")
-        assert set(hub.repos["me/a"].files()) == FILES
+        assert set(hub.repos["me/a"].files()) == FILES | set(vae.model.config.attachments)
         assert hub.repos["me/a"].files()["README.md"] == b"My own words on me/a."
     with pytest.raises(InputError, match="`tokenizer=`"):
         random_vae().push_to_hub("me/b")

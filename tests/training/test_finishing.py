@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 import hf_textvae
 from hf_textvae import InputError
 from hf_textvae.baselines import train_autoencoder
+from hf_textvae.training.editor_objective import EditorObjective
 from hf_textvae.training.train import Stopped
 from hf_textvae.training.trainer import Trainer
 from tests.helpers import TINY, reviews, texts, write_jsonl
@@ -85,8 +86,9 @@ def test_one_command_with_resume_starts_continues_and_then_does_nothing(tmp_path
     steps, step = [], Trainer.training_step
 
     def counted(self):
-        steps.append(step(self))
-        if self.state.step == 2:
+        step(self)
+        steps.extend([self.state.step] * self.task.has_kl)  # not the editor's
+        if self.state.step == 2 and self.task.has_kl:
             signal.raise_signal(signal.SIGTERM)
 
     monkeypatch.setattr(Trainer, "training_step", counted)
@@ -102,6 +104,14 @@ def test_one_command_with_resume_starts_continues_and_then_does_nothing(tmp_path
     else:
         with pytest.raises(InputError, match="another run, which has finished: `steps` was 6 and is now 1"):
             hf_textvae.train(ROWS, tmp_path, **options | {"steps": 1})
+
+
+def test_a_run_that_is_stopped_in_its_editor_keeps_its_model_and_is_resumed(tmp_path, monkeypatch, whole):
+    with monkeypatch.context() as patch, pytest.raises(Stopped, match="editor"):
+        patch.setattr(EditorObjective, "held_out_losses", lambda _: signal.raise_signal(signal.SIGINT) or (1.0, 0.0))
+        hf_textvae.train(ROWS, tmp_path, **OPTIONS)
+    assert hf_textvae.load(tmp_path).attributes == {}
+    assert hf_textvae.train(ROWS, tmp_path, resume=True, **OPTIONS).attributes == whole.attributes != {}
 
 
 def test_an_autoencoders_command_can_be_repeated_too(tmp_path):

@@ -1,5 +1,6 @@
 """The decoder, conditioned on a noisy latent of its own text."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -226,7 +227,8 @@ class VAETask(TextTask):
     def _fit_attribute(self, name: str, tokens: float) -> None:
         left = None if self.budget.seconds is None else self.budget.seconds - self.budget.spent
         seconds = left and left - self.budget.finishing_seconds + ATTRIBUTE_SECONDS
-        steps = self.args.editor_steps or (None if self.budget.seconds else self.summary.steps)
+        step_size = min(self.hparams.batch_tokens / defaults.FOR_NATIVE_EDITOR.batch_tokens, 1)
+        steps = self.args.editor_steps or (None if seconds else math.ceil(step_size * (self.summary.steps or 1)))
         args, budget = editor_budget(seconds, steps, self.args.seed, self.budget.device)
         max_tried = max(round(TRIED / self.slowdown**2), 4)
         data = self._labelled(tokens)
