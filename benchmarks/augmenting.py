@@ -12,7 +12,7 @@ from hf_textvae import TextVAE
 
 
 def classifier(texts, labels):
-    regression = LogisticRegression(C=10, max_iter=1000)
+    regression = LogisticRegression(alpha=0.1, max_iter=1000)
     return make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), regression).fit(texts, labels)
 
 

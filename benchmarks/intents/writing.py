@@ -63,7 +63,7 @@ def grow(material):
             ("self-training", _self_trained(material, few, rest)),
         ):
             rows = pd.concat([few, more])
-            regression = LogisticRegression(C=10, max_iter=300).fit(vectors(rows.text), rows.label)
+            regression = LogisticRegression(alpha=0.1, max_iter=300).fit(vectors(rows.text), rows.label)
             both = (
                 svm(rows.text, rows.label).score(test.text, test.label),
                 regression.score(vectors(test.text), test.label),

@@ -108,7 +108,7 @@ def test_one_command_with_resume_starts_continues_and_then_does_nothing(tmp_path
 
 def test_a_run_that_is_stopped_in_its_editor_keeps_its_model_and_is_resumed(tmp_path, monkeypatch, whole):
     with monkeypatch.context() as patch, pytest.raises(Stopped, match="editor"):
-        patch.setattr(EditorObjective, "held_out_losses", lambda _: signal.raise_signal(signal.SIGINT) or (1.0, 0.0))
+        patch.setattr(EditorObjective, "count_tokens", lambda _, rows: signal.raise_signal(signal.SIGINT) or len(rows))
         hf_textvae.train(ROWS, tmp_path, **OPTIONS)
     assert hf_textvae.load(tmp_path).attributes == {}
     assert hf_textvae.train(ROWS, tmp_path, resume=True, **OPTIONS).attributes == whole.attributes != {}
