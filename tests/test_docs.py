@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 from hf_textvae.baselines import autoencoder
+from hf_textvae.baselines.word_fitting import has_gensim
 from hf_textvae.training import arguments as training_arguments
 from hf_textvae.training import model_init, sentence_encoders
 from hf_textvae_cli.training import DEMO_RECIPE
@@ -68,6 +69,8 @@ def install_a_copy(folder):
 def test_every_code_block_runs(page, workplace, textvae, monkeypatch):
     names = {}
     text = page.read_text("utf-8")
+    if not has_gensim():  # the lines that follow need some word vectors
+        text = re.sub(r"baseline word2vec (\S+ --out \S+) --algorithm \S+", r"baseline lsa \1", text)
     if "--out runs/reviews " in text:  # the page trains this one itself
         shutil.rmtree("runs/reviews")
     if " --public" in text:  # the stand-in for the sentence encoder is a folder, which would stop a public push

@@ -16,7 +16,7 @@ from hf_textvae.inference.editing import search
 from hf_textvae.inference.editing.blanks import Blanked, Sentence
 from hf_textvae.inference.editing.editor import Editor, Request
 from hf_textvae.inference.editing.kit import EditingKit
-from hf_textvae.inference.editing.ranking import Candidate, Ranker, Source
+from hf_textvae.inference.editing.ranking import Candidate, Ranker, Rating, Source
 from hf_textvae.training import editor_init
 from hf_textvae.training.editor_init import default_for
 from tests.helpers import TINY, reviews, texts, write_jsonl
@@ -50,6 +50,13 @@ def test_edits_change_the_value_and_nothing_else(meaning_vae):
 def test_words_outside_the_blanks_come_through_whatever_they_are(meaning_vae, foreign):
     [edit] = meaning_vae.edit_in_detail(f"the soup {foreign}  was very good .", to="negative")
     assert edit.changed and edit.text.startswith(f"the soup {foreign}  was very ") and "good" not in edit.text
+
+
+def test_a_sentence_keeps_its_capital_when_its_first_word_goes():
+    rating = Rating(Candidate(0, "awful food."), odds=5, merit=0, passes=True, is_good=True)
+    assert (
+        search._assembled(" Great food.", [search._Outcome((1, 12), 5, rating)]).changes == " [-Great-]{+Awful+} food."
+    )
 
 
 def test_a_paragraph_past_the_models_limit_is_edited_sentence_by_sentence(meaning_vae):

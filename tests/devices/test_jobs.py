@@ -54,7 +54,7 @@ def test_vae(device, tmp_path, tiny, options):
     np.testing.assert_allclose(vae.embed(FRESH), on_cpu.embed(FRESH), **CLOSE)
     np.testing.assert_allclose(vae.score(FRESH), on_cpu.score(FRESH), atol=0.2)
     there, here = (one.evaluate(FRESH, samples=2) for one in (vae, on_cpu))
-    for name in ("nll_no_code", "reconstruction_loss", *["nll"] * (not vae.model.config.meaning_size)):
+    for name in ("nll_no_code" if vae.model.config.meaning_size else "nll", "reconstruction_loss"):
         assert there[name] == pytest.approx(here[name], rel=1e-2)
     assert vae.sample(3, seed=1) == vae.sample(3, seed=1)
     assert len(vae.decode(vae.embed(FRESH[0]), num_beams=2, temperature=1.0, seed=0)) == 1

@@ -152,6 +152,11 @@ def _filled(ranker: Ranker, editor: Editor, rows: np.ndarray, choose: BlankChoos
     ]
 
 
+def _cased(sentence: str, old_start: str) -> str:
+    """An editor that learnt from lower-case text would lose a sentence's capital."""
+    return sentence[0].upper() + sentence[1:] if old_start.isupper() else sentence
+
+
 def _assembled(source: str, outcomes: list[_Outcome]) -> Edit:
     edited = [(outcome.span, outcome.edit.candidate) for outcome in outcomes if outcome.edit]
     reasons = [outcome.reason for outcome in outcomes if outcome.reason]
@@ -161,7 +166,7 @@ def _assembled(source: str, outcomes: list[_Outcome]) -> Edit:
         return Edit(source, False, reason=reason, parts=[(source, "", "")])
     parts, done, lost = list[Change](), 0, 0.0
     for (start, end), candidate in edited:
-        parts += [(source[done:start], "", ""), *changes(source[start:end], candidate.text)]
+        parts += [(source[done:start], "", ""), *changes(source[start:end], _cased(candidate.text, source[start]))]
         lost += (1 - wording_kept(source[start:end], candidate.text)) * (end - start)
         done = end
     parts.append((source[done:], "", ""))
