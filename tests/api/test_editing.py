@@ -52,6 +52,12 @@ def test_words_outside_the_blanks_come_through_whatever_they_are(meaning_vae, fo
     assert edit.changed and edit.text.startswith(f"the soup {foreign}  was very ") and "good" not in edit.text
 
 
+def test_the_source_without_its_capital_is_no_edit(meaning_vae):
+    kit, source = EditingKit.of(meaning_vae.model, None), Source(Sentence.of("The soup was very good ."), 1, 0)
+    ranker = Ranker(meaning_vae.model, meaning_vae.processor, kit, [source], least_odds=0)
+    assert ranker.rate([Candidate(0, "the soup was very good .")]) == []
+
+
 def test_a_sentence_keeps_its_capital_when_its_first_word_goes():
     rating = Rating(Candidate(0, "awful food."), odds=5, merit=0, passes=True, is_good=True)
     assert (

@@ -102,7 +102,8 @@ class Ranker:
         texts = [source.sentence.text for source in self.sources]
         self.held, self.wanted = np.array([(source.held, source.wanted) for source in self.sources]).T
         self.prices = FOR_A_SUBJECT if self.kit.is_a_subject else FOR_A_MANNER
-        self.seen, self.source_nats = [{text} for text in texts], self._nats(texts, self.held)
+        self.seen = [{text, text[0].lower() + text[1:]} for text in texts]  # an edit gets its capital back
+        self.source_nats = self._nats(texts, self.held)
         self.blame = [self._blame(source) for source in self.sources]
         self.stakes = [_stakes(source.sentence, blame) for source, blame in zip(self.sources, self.blame, strict=True)]
 
