@@ -254,7 +254,22 @@ def _add_row_commands(commands: Any) -> None:
         "caption", "caption, translate or summarise", "source", "images, folders of images, texts, or data files"
     )
     caption.add_argument("--num-beams", type=int, metavar="N", help="(default: 5)")
-    caption.add_argument("--length-penalty", type=float, metavar="P", help="higher favours longer texts (default: 1)")
+    caption.add_argument(
+        "--length-penalty", type=float, metavar="P", help="higher favours longer texts (default: the model's)"
+    )
+    caption.add_argument(
+        "--no-repeat-ngram-size",
+        type=int,
+        metavar="N",
+        help="no run of N tokens comes twice; 0 allows any (default: the model's)",
+    )
+    caption.add_argument("--prefix", default="", metavar="TEXT", help="start every text with these words")
+    caption.add_argument(
+        "--banned-words", action="append", default=[], metavar="WORDS", help="never write these; commas part them"
+    )
+    caption.add_argument(
+        "--confidence", action="store_true", help="add each text's confidence, and flag unfamiliar inputs"
+    )
     way = caption.add_mutually_exclusive_group()
     way.add_argument("--n-best", type=int, metavar="N", help="give this many texts for each input, with scores")
     way.add_argument("--temperature", type=float, default=0.0, metavar="T", help="above 0, sample instead of searching")

@@ -14,7 +14,7 @@ from hf_textvae import Captioner, InputError, TextVAE
 from hf_textvae.api.base import TrainedModel
 from hf_textvae.data.dataset import chunked_texts
 from hf_textvae.data.writing import FORMATS, output_format, write_array, write_rows
-from hf_textvae.inference.decoding import generator_for
+from hf_textvae.inference.decoding import Candidate, generator_for
 from hf_textvae.inference.loading import WORD_VECTORS
 from hf_textvae.modeling.errors import BadItem
 from hf_textvae.modeling.summary import TrainingSummary
@@ -212,17 +212,24 @@ def outliers(args: Namespace) -> None:
 
 def caption(args: Namespace) -> None:
     captioner = Captioner.from_pretrained(args.model, args.device)
-    search = {"num_beams": args.num_beams, "length_penalty": args.length_penalty}
+    options = {name: getattr(args, name) for name in ("num_beams", "length_penalty", "no_repeat_ngram_size", "prefix")}
+    options["banned_words"] = [word for words in args.banned_words for word in words.split(",") if word.strip()]
     sampling = {"temperature": args.temperature, "seed": generator_for(args.seed)}
 
     def work(sources: list[str]) -> Results:
-        if args.n_best is None:
-            return [[{"caption": text}] for text in captioner.caption(sources, **sampling, **search)]
-        return [
-            [{"caption": found.text, "score": round(found.score, 4)} for found in own]
-            for own in captioner.n_best(sources, args.n_best, **search)
-        ]
+        if args.n_best is not None:
+            found = captioner.n_best(sources, args.n_best, confidence=args.confidence, **options)
+        elif args.confidence:
+            found = [[one] for one in captioner.caption_in_detail(sources, **sampling, **options)]
+        else:
+            return [[{"caption": text}] for text in captioner.caption(sources, **sampling, **options)]
+        return [[_caption_row(one) for one in own] for own in found]
 
-    columns = ["caption"] if args.n_best is None else ["score", "caption"]
+    columns = ["score"] * (args.n_best is not None) + ["confidence", "unfamiliar"] * args.confidence + ["caption"]
     images = captioner.model.config.reads_images
     _answer(args, captioner, work, columns, ["input"] * images + columns, 32 if images else 512)
+
+
+def _caption_row(found: Candidate) -> dict[str, Any]:
+    rounded = {"score": round(found.score, 4), "confidence": round(found.confidence or 0.0, 3)}
+    return rounded | {"unfamiliar": found.unfamiliar, "caption": found.text}

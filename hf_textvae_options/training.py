@@ -16,7 +16,7 @@ BUDGETS = ("minutes", "epochs", "steps")
 RECURRENCES = ("elman", "gru", "lstm")
 CONVOLUTIONS = ("convolution", "code-only")
 MIXERS = ("attention", *RECURRENCES, *(f"{name}+attention" for name in RECURRENCES), "feedforward", *CONVOLUTIONS)
-TUNING = ("frozen", "lora", "whole")
+TUNING = ("frozen", "lora", "attention", "whole")
 
 POSITIVE, NOT_NEGATIVE, SHARE = between(0, 10**6, above=True), between(0, 10**6), between(0, 0.99)
 NATIVE_DECODER = {"with a pretrained decoder": lambda run: run.pretrained_decoder}
@@ -24,6 +24,7 @@ ANY_NATIVE_STACK = {"with a pretrained decoder": lambda run: run.pretrained_deco
 ANY_OWN_WEIGHTS = {"with a pretrained decoder": lambda run: run.pretrained_decoder and "encoder" not in run.features}
 WITHOUT_MEANING = {"unless the latent has a meaning": lambda run: not run.has_meaning}
 WITH_MEANING = {"when the latent has a meaning": lambda run: run.has_meaning}
+WITHOUT_SEQ2SEQ = {"unless `init` is a pretrained encoder-decoder": lambda run: True}  # whose task has its own rules
 WITHOUT_RATE = {"with a rate": lambda run: run.hparams.kl_schedule == "rate"}
 
 files = partial(option, group="reading files")
@@ -74,7 +75,9 @@ class TrainingArguments:
     editor_steps: int | None = budget(
         None, "by default half of the minutes, or up to as many steps again", check=between(1, 10**12), needs="latent"
     )
-    init: str | None = running(None, "continue this trained model on the data")
+    init: str | None = running(
+        None, "continue this trained model on the data; for text pairs, also a T5, BART or Marian model"
+    )
     cache_dir: str | None = parts(None, "for a frozen encoder's features; ~/.cache/hf_textvae by default")
     tracker: str | None = running(None, "any of Accelerate's, such as tensorboard")
     device: str | None = running(None, "cpu, cuda, cuda:N or mps; by default cuda if present, else cpu")
@@ -115,7 +118,7 @@ class OptimizerConfig:
     )
     tuning_learning_rate: float = parts(
         1e-4,
-        "for pretrained weights; adapters learn at ten times this",
+        "for pretrained weights; adapters learn at ten times this, and an encoder-decoder's by their size",
         check=POSITIVE,
         unused={"unless a pretrained part is tuned": lambda run: run.tuning <= {"frozen"}},
     )
@@ -288,9 +291,22 @@ class Hyperparameters(OptimizerConfig):
     )
     decoder_tuning: str = parts(
         "frozen",
-        "of a pretrained decoder; whole by default for a language model",
+        "of a pretrained decoder; by default whole for a language model, and attention or whole for an encoder-decoder",
         choices=TUNING,
         unused={"without a pretrained `decoder`": lambda run: not run.pretrained_decoder},
+    )
+    frozen_layers: int = parts(
+        0,
+        "the lowest blocks of an encoder-decoder's encoder, which do not learn; by default more in a short run",
+        check=between(0, 1024),
+        needs="bridge",
+        unused=WITHOUT_SEQ2SEQ,
+    )
+    instruction: str | None = parts(
+        None,
+        "words that a pretrained encoder-decoder reads before each source",
+        needs="bridge",
+        unused=WITHOUT_SEQ2SEQ,
     )
     lora_rank: int = parts(
         8,

@@ -8,7 +8,7 @@ from huggingface_hub import constants, hf_api
 from hypothesis import settings
 
 import hf_textvae
-from hf_textvae.training import editor_init, sentence_encoders
+from hf_textvae.training import editor_init, sentence_encoders, seq2seq_init
 from hf_textvae_cli.main import main
 from tests.fake_hub import TOKEN, FakeHub
 from tests.helpers import draw_scenes, pairs, reviews, texts
@@ -38,6 +38,7 @@ def plain_by_default():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sentence_encoders, "default_for", lambda texts: "scratch")
         patch.setattr(editor_init, "default_for", lambda texts: "scratch")
+        patch.setattr(seq2seq_init, "default_for", lambda train: None)
         yield real
 
 

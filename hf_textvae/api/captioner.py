@@ -1,28 +1,28 @@
 """A trained captioner, translator or summariser."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
-from ..data.dataset import Examples, Sources
+from ..data.dataset import Examples
 from ..evaluation.captions import CaptionEvaluator
-from ..inference.decoding import MAX_BEAMS, Candidate, check_count, decode_sources, generation_kwargs, generator_for
-from ..inference.features import prepare_images
-from ..inference.inputs import as_sources, as_texts, tokenized, tokenized_sources
+from ..inference.captioning import Writer, prepare_sources
+from ..inference.decoding import MAX_BEAMS, Candidate, check_count, generation_kwargs, generator_for
+from ..inference.inputs import as_sources, as_texts, tokenized
 from ..inference.scoring import sequence_losses
-from ..modeling.captioner import CaptionerModel
-from ..modeling.errors import InputError
+from ..modeling.errors import BadItem, InputError
+from ..modeling.source_conditioned import SourceConditionedModel
 from .base import TrainedModel
 
 
 class Captioner(TrainedModel):
     """A trained captioner, translator or summariser. Results keep the order of their inputs."""
 
-    model: CaptionerModel
+    model: SourceConditionedModel
     task = "caption"
-    model_class = CaptionerModel
+    model_class = SourceConditionedModel
     evaluator = CaptionEvaluator
 
     def caption(
@@ -34,42 +34,59 @@ class Captioner(TrainedModel):
         temperature: float = 0.0,
         seed: int | torch.Generator | None = None,
         max_new_tokens: int | None = None,
+        prefix: str = "",
+        banned_words: str | Sequence[str] = (),
+        no_repeat_ngram_size: int | None = None,
     ) -> list[str]:
         """One text for each input.
 
         Args:
             inputs: Image paths or PIL images, or strings for a model that reads text.
             num_beams: Five by default.
-            length_penalty: A higher one favours longer texts.
+            length_penalty: A higher one favours longer texts. By default, the one that did best on held-out data.
             temperature: Above 0, sample.
             seed: For sampling: a number, or a generator.
             max_new_tokens: By default, a few more than in the longest training text.
+            prefix: The words with which every text starts.
+            banned_words: Words or phrases that are never written, in any letter case.
+            no_repeat_ngram_size: No run of this many tokens comes twice; 0 allows any. By default, as for
+                `length_penalty`.
 
         Example:
             >>> translator.caption("1 2")
             ['eins zwei']
+            >>> "zwei" in translator.caption("1 2", banned_words=["zwei"])[0]
+            False
         """
-        beams = (
-            num_beams if num_beams is not None else 1 if temperature else self.model.generation_config.num_beams or 1
-        )
-        options = generation_kwargs(
-            beams,
-            temperature,
-            length_penalty=length_penalty,
-            max_new_tokens=max_new_tokens,
-            generator=generator_for(seed),
-        )
-        return [candidates[0].text for candidates in self._write(inputs, options)]
+        search = {"length_penalty": length_penalty, "no_repeat_ngram_size": no_repeat_ngram_size}
+        sampling = {"temperature": temperature, "seed": seed, "max_new_tokens": max_new_tokens}
+        found = self._write(inputs, num_beams=num_beams, prefix=prefix, banned_words=banned_words, **search, **sampling)
+        return [candidates[0].text for candidates in found]
 
-    def n_best(
-        self, inputs: Any, n: int = 5, *, num_beams: int | None = None, length_penalty: float | None = None
-    ) -> list[list[Candidate]]:
+    def caption_in_detail(self, inputs: Any, **options: Any) -> list[Candidate]:
+        """Each input's `text`, with its `score`, its `confidence` and whether the input is `unfamiliar`.
+
+        A confidence is the ROUGE-L, from 0 to 1, that such texts had against people's own on held-out data. It is 0
+        for an unfamiliar input, which is one unlike those of training.
+
+        Args:
+            inputs, options: As for `caption`.
+
+        Example:
+            >>> usual, strange = translator.caption_in_detail(["1 2", "what is this?"])
+            >>> usual.confidence > 0.8, strange.unfamiliar
+            (True, True)
+        """
+        return [candidates[0] for candidates in self._write(inputs, confidence=True, **options)]
+
+    def n_best(self, inputs: Any, n: int = 5, *, num_beams: int | None = None, **options: Any) -> list[list[Candidate]]:
         """For each input, the best texts that beam search finds, with their scores.
 
         Args:
-            inputs, length_penalty: As for `caption`.
+            inputs: As for `caption`.
             n: For each input.
             num_beams: `n` or more.
+            options: Those of `caption` but for sampling. `confidence=True` adds what `caption_in_detail` does.
 
         Example:
             >>> translator.n_best("1 2", n=3)[0][0].text
@@ -78,9 +95,7 @@ class Captioner(TrainedModel):
         check_count("n", n, maximum=MAX_BEAMS)
         beams = max(n, 5) if num_beams is None else num_beams
         check_count("num_beams", beams, minimum=max(n, 2))
-        return list(
-            self._write(inputs, generation_kwargs(beams, length_penalty=length_penalty, num_return_sequences=n))
-        )
+        return self._write(inputs, n, num_beams=beams, temperature=0.0, **options)
 
     def score(self, inputs: Any, texts: Any) -> np.ndarray:
         """The log-probability in nats of each text, its end included, given its input.
@@ -100,14 +115,44 @@ class Captioner(TrainedModel):
             )
         if not strings:
             return np.zeros(0)
-        sources = self._prepare(items).select(np.arange(len(strings)) % len(items))
+        sources = prepare_sources(self.model, self.processor, items).select(np.arange(len(strings)) % len(items))
         return -sequence_losses(self.model, Examples(tokenized(self.model, self.tokenizer, strings), sources))
 
-    def _prepare(self, items: list[Any]) -> Sources:
-        if self.model.config.reads_images:
-            return prepare_images(self.model, self.processor, items)
-        return tokenized_sources(self.model, self.processor, items)
+    def _write(
+        self,
+        inputs: Any,
+        n: int = 1,
+        /,
+        *,
+        num_beams: int | None = None,
+        length_penalty: float | None = None,
+        temperature: float = 0.0,
+        seed: int | torch.Generator | None = None,
+        max_new_tokens: int | None = None,
+        prefix: str = "",
+        banned_words: str | Sequence[str] = (),
+        no_repeat_ngram_size: int | None = None,
+        confidence: bool = False,
+    ) -> list[list[Candidate]]:
+        if num_beams is None:
+            num_beams = 1 if temperature else self.model.generation_config.num_beams or 1
+        options = generation_kwargs(
+            num_beams,
+            temperature,
+            num_return_sequences=n,
+            length_penalty=length_penalty,
+            no_repeat_ngram_size=no_repeat_ngram_size,
+            max_new_tokens=max_new_tokens,
+            generator=generator_for(seed),
+        )
+        start = "".join(_checked_words("prefix", [prefix] if prefix else []))
+        banned = _checked_words("banned_words", banned_words)
+        writer = Writer(self.model, self.processor, options, start, banned, confidence)
+        return writer.write(as_sources(self.model, inputs))
 
-    def _write(self, inputs: Any, options: dict[str, Any]) -> Iterator[list[Candidate]]:
-        if items := as_sources(self.model, inputs):
-            yield from decode_sources(self.model, self.tokenizer, self._prepare(items), options)
+
+def _checked_words(option: str, words: Any) -> list[str]:
+    try:
+        return as_texts(words)
+    except BadItem as error:
+        raise InputError(f"An item of `{option}` {error.problem}") from error

@@ -1,23 +1,26 @@
 """Figures for a captioner."""
 
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Examples, TokenRows
+from ..data.dataset import Examples
 from ..data.words import plain_words
-from ..inference.decoding import decode_sources, generation_kwargs
+from ..inference.captioning import Writer, decode_sources, written_pairs
+from ..inference.confidence import Reading, confidences, read_pairs
+from ..inference.decoding import generation_kwargs
 from ..inference.scoring import sequence_losses
-from ..modeling.captioner import CaptionerModel
+from ..modeling.source_conditioned import SourceConditionedModel
 from .dataset import EvalDataset
 from .evaluator import EvalOutput, Evaluator
 from .latent import others
 from .likelihood import is_lossless, per_word_and_byte, with_error
-lazy from .text_metrics import caption_metrics
+lazy from .text_metrics import RougeL, caption_metrics, repeats_words
 
 
 def source_gain(
-    model: CaptionerModel, examples: Examples, owners: np.ndarray, own_losses: np.ndarray, seed: int
+    model: SourceConditionedModel, examples: Examples, owners: np.ndarray, own_losses: np.ndarray, seed: int
 ) -> np.ndarray:
     """For each text, the rise in its loss when it is given another source. `owners` numbers the distinct sources."""
     assert examples.sources is not None
@@ -27,7 +30,7 @@ def source_gain(
 
 
 class CaptionEvaluator(Evaluator):
-    model: CaptionerModel
+    model: SourceConditionedModel
 
     def methods(self, bleu: str) -> list[str]:
         form = "lower case, no punctuation" if self.model.config.reads_images else "lower case"
@@ -37,17 +40,18 @@ class CaptionEvaluator(Evaluator):
         model, tokenizer, config = self.model, self.tokenizer, self.config
         examples, texts, sources = dataset.examples, dataset.texts, dataset.sources
         assert examples.sources is not None
-        _, firsts, owners = np.unique(np.array(sources, dtype=object), return_index=True, return_inverse=True)
-        references: list[list[str]] = [[] for _ in firsts]
-        for owner, text in zip(owners, texts, strict=True):
-            references[owner].append(text)
-
+        firsts, owners, references = dataset.by_source()
         nll = sequence_losses(model, examples)
         distinct = examples.sources.select(firsts)
         options = generation_kwargs(config.num_beams, num_return_sequences=min(config.num_beams, 3))
-        beams = decode_sources(model, tokenizer, distinct, options)
+        if model.config.by_sentence:
+            beams = Writer(model, tokenizer, options).write([sources[row] for row in firsts])
+        else:
+            beams = decode_sources(model, tokenizer, distinct, options)
         written = [candidates[0].text for candidates in beams]
-        faults = _faults(model, Examples(TokenRows.encode(written, tokenizer), distinct), examples, nll, owners)
+        pairs = written_pairs(model, tokenizer, written, distinct)
+        reading = read_pairs(model, pairs)
+        faults = _faults(model, reading.fluency, pairs, examples, nll, owners)
         missed = [
             plain_words(text) not in map(plain_words, wanted) for text, wanted in zip(written, references, strict=True)
         ]
@@ -60,6 +64,9 @@ class CaptionEvaluator(Evaluator):
             **with_error("nll", nll),
             **per_word_and_byte(nll, texts, is_lossless(tokenizer, examples, texts)),
             "distinct_outputs": len(set(written)) / len(written),
+            "repeating_outputs": fmean(map(repeats_words, written)),
+            "repeating_references": fmean(map(repeats_words, texts)),
+            **_confidence_figures(model, reading, RougeL.each(written, references)),
             "misses": sum(missed),
             "search_errors": faults.count("search"),
             "model_errors": faults.count("model"),
@@ -71,13 +78,32 @@ class CaptionEvaluator(Evaluator):
         return EvalOutput(figures, texts, captions=captions)
 
 
+def _confidence_figures(model: SourceConditionedModel, reading: Reading, overlaps: np.ndarray) -> dict[str, float]:
+    """Its mean, to set beside ROUGE-L, and the ROUGE-L of the texts in its upper and its lower half."""
+    if not (model.config.confidence and model.attached):
+        return {}
+    confidence, unfamiliar = confidences(model, reading)
+    lower, upper = np.array_split(overlaps[confidence.argsort(kind="stable")], 2)
+    return {
+        "confidence": float(confidence.mean()),
+        "rouge_l_most_confident": 100 * float(upper.mean()),
+        "rouge_l_least_confident": 100 * float(lower.mean()),
+        "unfamiliar_sources": float(unfamiliar.mean()),
+    }
+
+
 def _faults(
-    model: CaptionerModel, written: Examples, wanted: Examples, nll: np.ndarray, owners: np.ndarray
+    model: SourceConditionedModel,
+    fluency: np.ndarray,
+    written: Examples,
+    wanted: Examples,
+    nll: np.ndarray,
+    owners: np.ndarray,
 ) -> list[str | None]:
     """Search is at fault where a reference outscores its choice, by the score that it ranks with; else the model is."""
     penalty = model.generation_config.length_penalty
     penalty = 1.0 if penalty is None else penalty
     best_reference = np.full(len(written), -np.inf)
     np.maximum.at(best_reference, owners, -nll / wanted.texts.lengths**penalty)
-    chosen = -sequence_losses(model, written) / written.texts.lengths**penalty
+    chosen = fluency * written.texts.lengths ** (1.0 - penalty)
     return ["search" if better else "model" for better in best_reference > chosen + 1e-5]

@@ -83,12 +83,13 @@ class RougeL(_TextMetric):
     """Mean ROUGE-L F1 against each text's best reference, by rouge_score, from 0 to 100."""
 
     def _compute(self, predictions: list[str], references: list[list[str]]) -> dict[str, float]:
-        scorer = RougeScorer(["rougeL"], tokenizer=_PlainWords())
-        scores = [
-            scorer.score_multi(wanted, text)["rougeL"].fmeasure
-            for text, wanted in zip(predictions, references, strict=True)
-        ]
-        return {"rouge_l": 100 * float(np.mean(scores))}
+        return {"rouge_l": 100 * float(self.each(predictions, references).mean())}
+
+    @staticmethod
+    def each(predictions: list[str], references: list[list[str]]) -> np.ndarray:
+        """From 0 to 1."""
+        scorer, pairs = RougeScorer(["rougeL"], tokenizer=_PlainWords()), zip(predictions, references, strict=True)
+        return np.array([scorer.score_multi(wanted, text)["rougeL"].fmeasure for text, wanted in pairs], float)
 
 
 Ngrams = Counter[tuple[str, ...]]
@@ -102,9 +103,14 @@ class Cider(_TextMetric):
     """CIDEr-D (Vedantam et al. 2015) times 100, with document frequencies from the references."""
 
     def _compute(self, predictions: list[str], references: list[list[str]]) -> dict[str, float]:
+        return {"cider": 1000 * float(self.each(predictions, references).mean())}
+
+    @classmethod
+    def each(cls, predictions: list[str], references: list[list[str]]) -> np.ndarray:
+        """From 0 to 1."""
         written = [plain_words(text) for text in predictions]
         wanted = [[plain_words(text) for text in texts] for texts in references]
-        return {"cider": 1000 * float(np.mean([self._similarities(written, wanted, order) for order in range(1, 5)]))}
+        return np.mean([cls._similarities(written, wanted, order) for order in range(1, 5)], axis=0)
 
     @staticmethod
     def _similarities(written: list[list[str]], wanted: list[list[list[str]]], order: int) -> list[float]:
@@ -128,6 +134,11 @@ class Cider(_TextMetric):
             float(np.mean([similarity(words, other) for other in texts]))
             for words, texts in zip(written, wanted, strict=True)
         ]
+
+
+def repeats_words(text: str, size: int = 2) -> bool:
+    """Whether a run of that many words comes twice."""
+    return max(_ngrams(plain_words(text), size).values(), default=0) > 1
 
 
 def bleu(predictions: list[str], references: list[list[str]], lowercase: bool = False) -> float:

@@ -17,7 +17,7 @@ WIDE_GAP = 0.25
 OVERFITTED_RISE = 0.05  # of the held-out loss, above the run's best
 UNLIKE_RATIO = 1.5
 # Those that make the next run the same kind of model.
-KEPT_OPTIONS = ["task", "encoder", "encoder_tuning", "meaning_size", "decoder", "decoder_tuning"]
+KEPT_OPTIONS = ["task", "encoder", "encoder_tuning", "meaning_size", "init", "decoder", "decoder_tuning"]
 KEPT_OPTIONS += ["mixer", "encoder_mixer", "window", "dilation"]
 
 
@@ -118,6 +118,8 @@ def _next_command(verdict: str, figures: dict[str, Any], run: TrainingSummary) -
     elif not run.settings.get("meaning_size"):  # which a VAE has unless it is told otherwise
         is_native = run.encoder in (None, FROM_SCRATCH)
         options |= {"encoder": FROM_SCRATCH} if is_native else {"meaning_size": "0"}
+    if figures["task"] == "caption" and run.decoder and "frozen_layers" in run.settings:  # a whole encoder-decoder
+        options |= {"decoder": None, "decoder_tuning": None, "init": run.decoder}
     flags = [
         f"{flag(name)} {shlex.quote(str(options[name]))}"
         for name in (KEPT_OPTIONS[:1] if verdict == "unknown" else KEPT_OPTIONS)

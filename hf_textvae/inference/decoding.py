@@ -8,8 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.dataset import Sources
-from ..modeling.captioner import CaptionerModel
 from ..modeling.errors import InputError
 from ..modeling.processing import Processor, tokenizer_of
 from ..modeling.text_model import TextModel
@@ -31,6 +29,8 @@ class Candidate:
 
     text: str
     score: float
+    confidence: float | None = None  # these two are there if they were asked for
+    unfamiliar: bool | None = None  # its source is unlike those of training
 
 
 def generator_for(seed: int | torch.Generator | None) -> torch.Generator | None:
@@ -62,6 +62,7 @@ def generation_kwargs(num_beams: int = 1, temperature: float = 0.0, **more: Any)
         )
     more = {name: value for name, value in more.items() if value is not None}
     check_count("max_new_tokens", more.get("max_new_tokens", 1))
+    check_count("no_repeat_ngram_size", more.get("no_repeat_ngram_size", 0), minimum=0)
     if not abs(more.get("length_penalty", 0)) <= MAX_LENGTH_PENALTY:
         limit = MAX_LENGTH_PENALTY
         raise InputError(f"`length_penalty` is {more['length_penalty']}; give a number from -{limit} to {limit}.")
@@ -89,28 +90,6 @@ def room_to_rewrite(model: TextModel, lengths: np.ndarray) -> int:
     """A token limit under which no text's reconstruction has to be cut short."""
     wanted = max(model.generation_config.max_new_tokens or 0, 1.25 * lengths.max(initial=0) + 2)
     return int(min(wanted, model.backend.max_new_tokens))
-
-
-def decode_sources(
-    model: CaptionerModel, processor: Processor, sources: Sources, options: dict[str, Any]
-) -> list[list[Candidate]]:
-    """A captioner's candidates for each source, in the order of the sources. Only beam search gives scores."""
-    returned, beams = options.get("num_return_sequences", 1), options["num_beams"]
-    size = max(ROWS_AT_ONCE // max(returned, beams), 1)
-    order = np.argsort(sources.lengths, kind="stable")
-    results: list[list[Candidate]] = [[] for _ in order]
-    with Progress("Writing", len(order)) as progress:
-        for start in range(0, len(order), size):
-            rows = order[start : start + size]
-            inputs = {name: part.to(model.device) for name, part in sources.inputs(rows).items()}
-            output = model.generate(**inputs, **options, return_dict_in_generate=True, with_scores=beams > 1)
-            scores = output.sequences_scores.tolist() if beams > 1 else [np.nan] * len(output.sequences)
-            for row, text, score in zip(
-                rows.repeat(returned), to_texts(processor, output.sequences), scores, strict=True
-            ):
-                results[row].append(Candidate(text, score))
-            progress.advance(len(rows))
-    return results
 
 
 def sample_texts(model: TextModel, processor: Processor, count: int, options: dict[str, Any]) -> list[str]:

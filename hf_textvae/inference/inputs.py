@@ -12,7 +12,6 @@ from ..data.labels import NO_LABEL, as_label, class_names
 from ..data.readers.image_folder import is_image_name
 from ..data.readers.lines import UNDECODED
 from ..data.table import MAX_TEXT_CHARACTERS, tidy
-from ..modeling.captioner import CaptionerModel
 from ..modeling.errors import BadItem, InputError
 from ..modeling.processing import Processor, source_tokenizer_of, tokenizer_of
 from ..modeling.text_model import TextModel
@@ -45,7 +44,7 @@ def as_texts(texts: Any) -> list[str]:
     return [tidy(text) for text in items]
 
 
-def as_sources(model: CaptionerModel, inputs: Any) -> list[Any]:
+def as_sources(model: TextModel, inputs: Any) -> list[Any]:
     """Images or texts, whichever the captioner reads."""
     items = as_list(inputs, "an image or a text")
     for position, item in enumerate(items):

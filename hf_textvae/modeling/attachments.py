@@ -1,4 +1,4 @@
-"""Files of tensors that a config names, and that are saved and pushed with its model: the editors of attributes.
+"""Files of tensors that a config names, and that are saved and pushed with its model, such as an attribute's editor.
 
 Each is named for its content. So one never changes, and the config alone says which of them are in use.
 """
@@ -13,18 +13,19 @@ from torch import Tensor
 
 from .folders import CONFIG
 
-ATTACHMENT_GLOB = "editor-*.safetensors"
-ATTACHMENT_FILE = re.compile(r"editor-[0-9a-f]{16}\.safetensors")
+ATTACHMENT_KINDS = ("editor", "sources")
+ATTACHMENT_GLOBS = [f"{kind}-*.safetensors" for kind in ATTACHMENT_KINDS]
+ATTACHMENT_FILE = re.compile(rf"({'|'.join(ATTACHMENT_KINDS)})-[0-9a-f]{{16}}\.safetensors")
 
 Tensors = dict[str, Tensor]
 
 
-def attachment_name(tensors: Tensors) -> str:
+def attachment_name(kind: str, tensors: Tensors) -> str:
     digest = hashlib.sha256()
     for name in sorted(tensors):
         digest.update(name.encode())
         digest.update(tensors[name].contiguous().numpy())
-    return ATTACHMENT_GLOB.replace("*", digest.hexdigest()[:16])
+    return f"{kind}-{digest.hexdigest()[:16]}.safetensors"
 
 
 def write_attachments(attached: dict[str, Tensors], names: list[str], folder: Path) -> None:
@@ -33,7 +34,7 @@ def write_attachments(attached: dict[str, Tensors], names: list[str], folder: Pa
 
 
 def remove_unused_attachments(folder: Path) -> None:
-    for path in folder.glob(ATTACHMENT_GLOB):
+    for path in folder.glob("*.safetensors"):
         with suppress(OSError):  # Windows keeps a file that a model has mapped
             if ATTACHMENT_FILE.fullmatch(path.name) and path.name.encode() not in (folder / CONFIG).read_bytes():
                 path.unlink()

@@ -8,6 +8,11 @@ MODULE = "modeling_textvae"  # the file that a checkpoint carries
 
 _CAUSAL = ("AutoModel", "AutoModelForCausalLM")
 _SEQUENCE_TO_SEQUENCE = ("AutoModel", "AutoModelForSeq2SeqLM", "AutoModelForImageTextToText")
+_FOR_TEXT_PAIRS: dict[str, tuple[str, ...]] = {
+    "tokenization.CaptionerTokenizer": ("AutoTokenizer",),
+    "processing.TextCaptionerProcessor": ("AutoProcessor",),
+    "processing.TwoTokenizerCaptionerProcessor": ("AutoProcessor",),
+}
 # For each model type, its classes as "module.Class", with the Auto classes that load each.
 AUTO_CLASSES: dict[str, dict[str, tuple[str, ...]]] = {
     "textvae": {
@@ -19,10 +24,8 @@ AUTO_CLASSES: dict[str, dict[str, tuple[str, ...]]] = {
     "textvae_captioner": {
         "configuration.CaptionerConfig": ("AutoConfig",),
         "captioner.CaptionerModel": _SEQUENCE_TO_SEQUENCE,
-        "tokenization.CaptionerTokenizer": ("AutoTokenizer",),
         "processing.CaptionerProcessor": ("AutoProcessor",),
-        "processing.TextCaptionerProcessor": ("AutoProcessor",),
-        "processing.TwoTokenizerCaptionerProcessor": ("AutoProcessor",),
+        **_FOR_TEXT_PAIRS,
     },
     "textvae_decoder": {"configuration.DecoderConfig": ("AutoConfig",), "decoder.DecoderForCausalLM": _CAUSAL},
     "textvae_pretrained_lm": {
@@ -32,6 +35,7 @@ AUTO_CLASSES: dict[str, dict[str, tuple[str, ...]]] = {
     "textvae_pretrained_seq2seq": {
         "configuration.PretrainedSeq2SeqConfig": ("AutoConfig",),
         "seq2seq.PretrainedSeq2SeqModel": ("AutoModel", "AutoModelForSeq2SeqLM"),
+        **_FOR_TEXT_PAIRS,
     },
     "textvae_ngram": {"ngram.NgramConfig": ("AutoConfig",), "ngram.NgramForCausalLM": _CAUSAL},
     "textvae_autoencoder": {

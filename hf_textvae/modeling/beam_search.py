@@ -104,6 +104,8 @@ class _Finished:
 
     def add(self, owners: np.ndarray, sequences: Iterable[Hypothesis]) -> None:
         for owner, found in zip(owners.tolist(), sequences, strict=True):
+            if self.options.on_finished is not None:
+                self.options.on_finished(owner, found)
             own = self.best[owner]
             bisect.insort(own, found, key=lambda other: -other.score)
             del own[self.options.num_beams :]

@@ -14,7 +14,7 @@ from .decoder import DecoderForCausalLM
 from .decoder_backends import backend_for
 from .encoders import PixelEncoder, TextEncoder
 from .errors import InputError
-from .layers import Trace, one_of
+from .layers import Trace, masked_mean, one_of
 from .losses import IGNORED
 from .source_conditioned import EncodedSource, SourceConditionedModel
 
@@ -24,8 +24,6 @@ class CaptionerModel(SourceConditionedModel, EncoderDecoderBase):
 
     config: CaptionerConfig
     roles = {"encoder": ("text encoder", "image encoder"), "decoder": ("decoder",)}
-    task = "caption"
-    description = "a captioner"
     native_parts = (DecoderForCausalLM, TextEncoder, PixelEncoder)
     pools_text = False
 
@@ -85,7 +83,7 @@ class CaptionerModel(SourceConditionedModel, EncoderDecoderBase):
         states = self.bridge(features, mask)
         if self.has_encoder_states:
             states = self.backend.encoder_hidden_states(states, input_ids if inputs_embeds is None else inputs_embeds)
-        return EncodedSource(last_hidden_state=states, mask=mask, **trace.outputs())
+        return EncodedSource(last_hidden_state=states, mask=mask, pooled=masked_mean(features, mask), **trace.outputs())
 
     def _targets(self, labels: Tensor) -> Tensor:
         """Labels that were tokenized as a prompt is, with a start token and no end, become the processor's."""

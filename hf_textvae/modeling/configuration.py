@@ -167,17 +167,33 @@ class PretrainedLMConfig(CompositeConfig):
     model_type = "textvae_pretrained_lm"
 
 
-class PretrainedSeq2SeqConfig(CompositeConfig):
+class SourceConditionedConfig(CompositeConfig):
+    """Of a model that writes from an image or another text."""
+
+    is_encoder_decoder: bool = True
+    by_sentence: bool = False  # it was trained to translate single sentences, so longer texts are split
+    sentence_openers: list[str] | None = None  # words that start one even where the full stop before was left out
+    confidence: dict[str, Any] | None = None  # the fields of a `ConfidenceScale`
+
+    @property
+    def attachments(self) -> list[str]:
+        return [self.confidence["file"]] if self.confidence else []
+
+
+class PretrainedSeq2SeqConfig(SourceConditionedConfig):
     """A pretrained encoder-decoder. `decoder` is the config of all of it."""
 
     model_type = "textvae_pretrained_seq2seq"
-
-    is_encoder_decoder: bool = True
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
         self.format_version = FORMAT_VERSION
         self.decoder_start_token_id = getattr(self.decoder, "decoder_start_token_id", None)
+
+    @property
+    def encoder_has_tokenizer(self) -> bool:
+        """The two sides mark the start and end of a text differently, and Marian's split words differently too."""
+        return True
 
     def get_text_config(self, decoder: bool | None = None, encoder: bool | None = None) -> PreTrainedConfig:
         """Caches are sized by this, and the two stacks may differ in depth."""
@@ -266,7 +282,7 @@ class TextVAEConfig(EncoderDecoderBaseConfig):
         return [saved["file"] for saved in (self.attributes or {}).values() if "file" in saved]
 
 
-class CaptionerConfig(EncoderDecoderBaseConfig):
+class CaptionerConfig(EncoderDecoderBaseConfig, SourceConditionedConfig):
     """An encoder of images or text, a bridge and the decoder."""
 
     model_type = "textvae_captioner"
@@ -274,7 +290,6 @@ class CaptionerConfig(EncoderDecoderBaseConfig):
 
     bridge: str = "attention"  # or "vector"
     grid_size: int = 4  # an image is pooled to this many cells a side
-    is_encoder_decoder: bool = True
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.bridge not in ("attention", "vector"):

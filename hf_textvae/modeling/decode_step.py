@@ -99,7 +99,8 @@ def decode_step(
         if past.cross_attention:
             keys, values = past.cross_attention[index]
             query = block.cross_query(torch.layer_norm(states, (width,))).view(keys.shape[0], -1, heads, size)
-            mixed = _cross_attend(torch.layer_norm(query, (size,)).transpose(1, 2), keys, values, past.cross_bias)
+            query = torch.layer_norm(query, (size,)).transpose(1, 2)
+            mixed = cross_attend(query, keys, values, past.cross_bias, size**-0.5)
             block.cross_output.add_to(states, mixed.transpose(1, 2).reshape(rows, width))
         inner = block.up(torch.layer_norm(states, (width,))).relu_()
         block.down.add_to(states, inner.mul_(inner))
@@ -109,11 +110,10 @@ def decode_step(
     return logits, Past(tuple(present), mask, past.cross_attention, past.cross_bias)
 
 
-def _cross_attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
+def cross_attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None, scale: float) -> Tensor:
     """All are [inputs, heads, rows of each or source length, size]."""
     if torch.compiler.is_compiling() or not query.is_cpu or query.shape[0] <= FUSED_INPUTS:
-        return F.scaled_dot_product_attention(query, keys, values, bias)
+        return F.scaled_dot_product_attention(query, keys, values, bias, scale=scale)
     scores = torch.bmm(query.flatten(0, 1), keys.flatten(0, 1).mT).view(*query.shape[:3], -1)
-    scale = query.shape[-1] ** -0.5
     scores = scores.mul_(scale) if bias is None else bias.add(scores, alpha=scale)
     return torch.bmm(scores.flatten(0, 1).softmax(-1), values.flatten(0, 1)).view(query.shape)

@@ -11,7 +11,6 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, Cache, Pre
 from .adapter import BLOCK_SHARE, DecoderAdapter
 from .conditioning import UNCONDITIONED, Conditioning
 from .configuration import (
-    DEFAULT_MAX_LENGTH,
     CompositeConfig,
     DecoderConfig,
     EncoderDecoderBaseConfig,
@@ -19,10 +18,13 @@ from .configuration import (
 )
 from .errors import InputError
 from .layers import OutputProjection, Trace
-from .steppers import AttentionStepper, Stepper, is_unaltered
+from .seq2seq_steps import scaled_for_head
+from .steppers import AttentionStepper, Seq2SeqStepper, Stepper, can_read_weights
 
 if TYPE_CHECKING:
     from .text_model import TextModel
+
+MAX_RELATIVE_POSITIONS = 2048  # T5's have no end, but the memory of its attention grows with their square
 
 
 class DecoderBackend:
@@ -108,15 +110,9 @@ class DecoderBackend:
 
 class NativeBackend(DecoderBackend):
     def stepper(self) -> type[Stepper]:
-        """`decode_step` reads the weights directly, which would pass over dropout, autocast, adapters and hooks."""
-        config, table = self.decoder.config, self.decoder.embed_tokens.weight
-        is_plain = (
-            (config.mixer, config.window) == ("attention", 0)
-            and table.dtype == torch.float32
-            and not torch.is_autocast_enabled(table.device.type)
-            and all(not module.training and is_unaltered(module) for module in self.decoder.modules())
-        )
-        return AttentionStepper if is_plain else Stepper
+        config = self.decoder.config
+        has_full_attention = (config.mixer, config.window) == ("attention", 0)
+        return AttentionStepper if has_full_attention and can_read_weights(self.decoder) else Stepper
 
 
 class CausalLMBackend(DecoderBackend):
@@ -226,7 +222,7 @@ class Seq2SeqBackend(DecoderBackend):
         conditioning: Conditioning = UNCONDITIONED,
         trace: Trace | None = None,
     ) -> Tensor:
-        trace, config = trace or Trace(), self.decoder.config
+        trace = trace or Trace()
         output = self.decoder.get_decoder()(
             input_ids=input_ids,
             attention_mask=attention_mask,
@@ -240,8 +236,10 @@ class Seq2SeqBackend(DecoderBackend):
         trace.take(output)
         if trace.cross_attentions is not None:
             trace.cross_attentions += output.cross_attentions or ()
-        is_scaled = getattr(config, "scale_decoder_outputs", False)  # as the first T5 was, for its tied head
-        return output.last_hidden_state * config.hidden_size**-0.5 if is_scaled else output.last_hidden_state
+        return scaled_for_head(output.last_hidden_state, self.decoder.config)
+
+    def stepper(self) -> type[Stepper]:
+        return Seq2SeqStepper if can_read_weights(self.decoder) else Stepper
 
     @property
     def dropout_config(self) -> PreTrainedConfig:
@@ -249,8 +247,7 @@ class Seq2SeqBackend(DecoderBackend):
 
     @property
     def max_length(self) -> int:
-        """T5's positions are relative, and have no end."""
-        return int(getattr(self.decoder.config, "max_position_embeddings", DEFAULT_MAX_LENGTH))
+        return int(getattr(self.decoder.config, "max_position_embeddings", MAX_RELATIVE_POSITIONS))
 
     @property
     def max_new_tokens(self) -> float:

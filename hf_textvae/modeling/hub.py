@@ -13,7 +13,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError, Repository
 from huggingface_hub.utils import build_hf_headers, get_session, hf_raise_for_status, validate_repo_id
 from transformers import PreTrainedTokenizerFast
 
-from .attachments import ATTACHMENT_GLOB
+from .attachments import ATTACHMENT_GLOBS
 from .auto import MODULE
 from .card_files import CARD, CARD_MODEL_ID, checkpoint_file, inherited_card
 from .errors import InputError, PushError
@@ -57,7 +57,7 @@ def check_push(model: "NativeModel", repo_id: str, public: bool, allow_leaks: bo
         if name is not None and not _GIT_NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot name a branch or a tag. Use letters, digits, dots and hyphens.")
     if missing := sorted(set(model.config.attachments) - set(model.attached)):  # the push would delete the Hub's copy
-        raise InputError(f"This model lacks its {missing[0]}. Copy the model again, or fit its attribute again.")
+        raise InputError(f"This model lacks its {missing[0]}. Copy the model again, or fit that part again.")
     if public and not allow_leaks and (risks := leak_risks(model)):
         redacting = "" if model.holds_training_text else "train it again with `redact=True`, "
         raise InputError(
@@ -142,7 +142,7 @@ def push(
             folder_path=folder,
             revision=revision,
             commit_message=commit_message,
-            delete_patterns=[*ALLOWED_FILES, ATTACHMENT_GLOB],
+            delete_patterns=[*ALLOWED_FILES, *ATTACHMENT_GLOBS],
         )
     if tag:
         with _explained(repo_id, f"The model was published, but without the tag {tag!r}"):

@@ -1,6 +1,7 @@
 """Loading a pretrained encoder or decoder and its tokenizer, and refusing what cannot serve as one."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,10 +21,12 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerFast,
 )
+from transformers.activations import ACT2FN
 from transformers.utils import logging
 
 from .configuration import DEFAULT_MAX_LENGTH, VersionedConfig, is_image_config
 from .errors import InputError
+from .marian_tokenizer import fast_marian_tokenizer
 from .tokenization import drop_broken_characters
 
 FROM_SCRATCH = "scratch"  # in place of the name of a part
@@ -112,9 +115,19 @@ def load_part(name: str | os.PathLike[str], *roles: str, **hub: Any) -> PreTrain
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(f"{name} lacks weights that the {role} needs, such as {missing[0]}. {_way_out(role)}")
     model.config.name_or_path = ""  # it may be a path on this machine
+    if getattr(model.config, "dense_act_fn", None) == "gelu_new":
+        _fuse_gelu(model)
     if role == "decoder":
         model.config.update(_special_ids(name, model.config, hub))
     return model
+
+
+def _fuse_gelu(t5: PreTrainedModel) -> None:
+    """The same function, in one operation where it took eight."""
+    t5.config.dense_act_fn = "gelu_pytorch_tanh"
+    for module in list(t5.modules()):
+        if hasattr(module, "act"):
+            module.act = ACT2FN[t5.config.dense_act_fn]
 
 
 def _special_ids(name: str | os.PathLike[str], config: PreTrainedConfig, hub: dict[str, Any]) -> dict[str, int]:
@@ -129,10 +142,13 @@ def _special_ids(name: str | os.PathLike[str], config: PreTrainedConfig, hub: di
 
 
 def _stock_tokenizer(
-    name: str | os.PathLike[str], role: str, needed: str, hub: dict[str, Any]
+    name: str | os.PathLike[str], role: str, needed: str, hub: dict[str, Any], for_targets: bool = False
 ) -> PreTrainedTokenizerFast:
-    with loading(name, role):
+    with loading(name, role), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Recommended: pip install sacremoses")  # Marian's never calls it
         stock = AutoTokenizer.from_pretrained(os.path.expanduser(name), trust_remote_code=False, **hub)
+        if hasattr(stock, "spm_source"):
+            stock = fast_marian_tokenizer(stock, for_targets)
     # A folder without tokenizer files gives one that knows only its special tokens.
     if (
         not hasattr(stock, "backend_tokenizer")
@@ -159,18 +175,38 @@ def _wrapped(stock: PreTrainedTokenizerFast, **options: Any) -> PreTrainedTokeni
 def decoder_tokenizer(name: str | os.PathLike[str], **hub: Any) -> PreTrainedTokenizerFast:
     """A decoder's own, made like a native one: it adds a start token and no end token, and pads on the left."""
     stock = _stock_tokenizer(name, "decoder", "eos_token", hub)
-    start = stock.bos_token or stock.eos_token
+    return _for_writing(stock, [stock.bos_token or stock.eos_token])
+
+
+def _for_writing(stock: PreTrainedTokenizerFast, start: list[str]) -> PreTrainedTokenizerFast:
     stock.backend_tokenizer.post_processor = processors.TemplateProcessing(
-        single=[start, "$A"], special_tokens=[(start, stock.convert_tokens_to_ids(start))]
+        single=[*start, "$A"], special_tokens=[(token, stock.convert_tokens_to_ids(token)) for token in {*start}]
     )
     drop_broken_characters(stock.backend_tokenizer)
     pad = stock.pad_token or stock.eos_token
-    return _wrapped(stock, bos_token=start, eos_token=stock.eos_token, pad_token=pad, padding_side="left")
+    return _wrapped(stock, bos_token=start[0], eos_token=stock.eos_token, pad_token=pad, padding_side="left")
 
 
 def seq2seq_tokenizer(name: str | os.PathLike[str], **hub: Any) -> PreTrainedTokenizerFast:
     """An encoder-decoder's own, as it is."""
     return _stock_tokenizer(name, "encoder-decoder", "pad_token", hub)
+
+
+def seq2seq_tokenizers(
+    name: str | os.PathLike[str], config: PreTrainedConfig, **hub: Any
+) -> tuple[PreTrainedTokenizerFast, PreTrainedTokenizerFast]:
+    """An encoder-decoder's own, as the tokenizer of a decoder and that of an encoder."""
+    written = _stock_tokenizer(name, "encoder-decoder", "eos_token", hub, for_targets=True)
+    read = seq2seq_tokenizer(name, **hub)
+    start = written.convert_ids_to_tokens([config.decoder_start_token_id, *frame_of(written)[0]])
+    return _for_writing(written, start), _wrapped(read, pad_token=read.pad_token, padding_side="right")
+
+
+def frame_of(tokenizer: PreTrainedTokenizerFast) -> tuple[list[int], list[int]]:
+    """The tokens that it puts before a text, and those after."""
+    framed = tokenizer.backend_tokenizer.encode("a")
+    own = [place for place, sequence in enumerate(framed.sequence_ids) if sequence is not None]
+    return framed.ids[: own[0]], framed.ids[own[-1] + 1 :]
 
 
 def encoder_tokenizer(name: str | os.PathLike[str], **hub: Any) -> PreTrainedTokenizerFast:

@@ -140,7 +140,8 @@ def tokenizer_of(processor: Processor) -> PreTrainedTokenizerFast:
 
 def source_tokenizer_of(processor: Processor) -> PreTrainedTokenizerFast:
     """The text encoder's."""
-    return processor.encoder_tokenizer if hasattr(processor, "encoder_tokenizer") else tokenizer_of(processor)
+    written = tokenizer_of(processor)
+    return getattr(processor, "encoder_tokenizer", getattr(written, "source_tokenizer", None) or written)
 
 
 def _as_list(items: Any) -> list[Any]:

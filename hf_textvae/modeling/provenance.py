@@ -115,7 +115,8 @@ def vocabularies_of(processor: Processor) -> dict[str, tuple[int, str]]:
 def check_tokenizers(config: VersionedConfig, processor: Processor, where: str) -> None:
     known = Provenance.of(config).vocabularies or _vocabulary_in_protocol(config)
     for name, tokenizer in _tokenizers(processor).items():
-        part = config.encoder if name == "encoder_tokenizer" else config.get_text_config(decoder=True)
+        part = config.get_text_config(decoder=True)
+        part = getattr(config, "encoder", part) if name == "encoder_tokenizer" else part
         if name in known and vocabulary_digest(tokenizer, known[name][0]) != known[name][1]:
             raise InputError(
                 f"The {name} of {where} is not the one that its weights were trained with. "

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from transformers import GenerationConfig, NoRepeatNGramLogitsProcessor
+from transformers import GenerationConfig, NoBadWordsLogitsProcessor, NoRepeatNGramLogitsProcessor
 
 # What the stock loop takes for an option that nothing sets. Transformers keeps its table private; a test compares them.
 _STOCK_DEFAULTS: dict[str, Any] = {
@@ -48,6 +48,7 @@ class SearchOptions:
     steering: list[Any]  # processors with `for_inputs`, which may raise scores too
     return_dict: bool
     generator: torch.Generator | None
+    on_finished: Any  # is told each text that a beam finishes: its input's number and its `Hypothesis`
 
 
 def changed_options(*configs: GenerationConfig | None) -> dict[str, Any]:
@@ -69,7 +70,9 @@ def supported_options(
     try:
         ends, pad = rest.pop("eos_token_id"), rest.pop("pad_token_id", None)
         ends = [int(end) for end in ends] if isinstance(ends, list | tuple) else [int(ends)]
-        repeats = rest.pop("no_repeat_ngram_size")
+        repeats, bad_words = rest.pop("no_repeat_ngram_size"), rest.pop("bad_words_ids")
+        masks: list[Any] = [NoRepeatNGramLogitsProcessor(repeats)] if repeats else []
+        masks += [] if bad_words is None else [NoBadWordsLogitsProcessor(bad_words, ends)]
         search = SearchOptions(
             num_beams=rest.pop("num_beams"),
             num_return_sequences=rest.pop("num_return_sequences"),
@@ -83,10 +86,11 @@ def supported_options(
             top_p=float(rest.pop("top_p")),
             eos_token_ids=ends,
             pad_token_id=ends[0] if pad is None else int(pad),
-            masks=[NoRepeatNGramLogitsProcessor(repeats)] if repeats else [],
+            masks=masks,
             steering=list(rest.pop("logits_processor", None) or ()),
             return_dict=bool(rest.pop("return_dict_in_generate", False)),
             generator=generator,
+            on_finished=rest.pop("on_finished", None),
         )
     except (KeyError, IndexError, TypeError, ValueError):
         return None

@@ -3,13 +3,13 @@
 import os
 from typing import Any, Self
 
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from .composite import CompositeModel
 from .configuration import PretrainedSeq2SeqConfig
 from .errors import InputError
-from .layers import Trace, one_of
+from .layers import Trace, masked_mean, one_of
 from .source_conditioned import EncodedSource, SourceConditionedModel
 
 
@@ -31,6 +31,9 @@ class PretrainedSeq2SeqModel(SourceConditionedModel, CompositeModel):
 
     def get_encoder(self, modality: str | None = None) -> PreTrainedModel:
         return self.decoder.get_encoder()
+
+    def encoder_blocks(self) -> nn.ModuleList:
+        return next(module for module in self.get_encoder().children() if isinstance(module, nn.ModuleList))
 
     def encode(
         self,
@@ -56,7 +59,9 @@ class PretrainedSeq2SeqModel(SourceConditionedModel, CompositeModel):
             input_ids=input_ids, attention_mask=attention_mask, inputs_embeds=inputs_embeds, **trace.arguments()
         )
         trace.take(output)
-        return EncodedSource(last_hidden_state=output.last_hidden_state, mask=attention_mask, **trace.outputs())
+        states = output.last_hidden_state
+        pooled = masked_mean(states, None if attention_mask is None else attention_mask.bool())
+        return EncodedSource(last_hidden_state=states, mask=attention_mask, pooled=pooled, **trace.outputs())
 
     def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
         return self.decoder.prepare_decoder_input_ids_from_labels(labels)

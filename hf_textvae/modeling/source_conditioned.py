@@ -22,9 +22,16 @@ class EncodedSource(BaseModelOutput):
     """A source that has crossed the bridge: `last_hidden_state` is its states or its code."""
 
     mask: Tensor | None = None
+    pooled: Tensor | None = None  # [batch, channels]: the mean of the encoder's own features
 
 
 class SourceConditionedModel(TextModel):
+    task = "caption"
+    description = "a captioner"
+
+    def forget_fitted_parts(self) -> None:
+        self.config.confidence = None
+
     def encode(
         self,
         input_ids: Tensor | None = None,

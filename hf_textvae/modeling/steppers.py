@@ -10,11 +10,13 @@ from .base import is_our_own
 from .conditioning import Conditioning
 from .decode_step import Past, StepWeights, decode_step
 from .kernels import Projection, keep_freed_memory
+from .seq2seq_steps import SEQ2SEQ_STEPS
 
 if TYPE_CHECKING:
     from .text_model import TextModel
 
 SPARE_SLOTS = 16
+STOCK_LAYERS = ("torch.nn.modules.", "transformers.models.", "transformers.activations")
 
 
 class Stepper:
@@ -51,8 +53,7 @@ class AttentionStepper(Stepper):
 
     def __init__(self, model: "TextModel", prompts: Tensor, mask: Tensor | None, conditioning: Conditioning) -> None:
         super().__init__(model, prompts, mask, conditioning)
-        self.weights = StepWeights(model.get_decoder())
-        self.weights.head = self.head  # which the first pass may have packed
+        self._lay_out_weights()
         layers = getattr(self.cache, "self_attention_cache", self.cache).layers
         self.past = Past(tuple(torch.stack([layer.keys, layer.values], 1).movedim(3, 0) for layer in layers), mask)
         if conditioning.encoder_hidden_states is not None:
@@ -67,6 +68,13 @@ class AttentionStepper(Stepper):
         )  # the past, and then spare slots
         del self.cache
 
+    def _lay_out_weights(self) -> None:
+        self.weights = StepWeights(self.model.get_decoder())
+        self.weights.head = self.head  # which the first pass may have packed
+
+    def _decode(self, tokens: Tensor) -> tuple[Tensor, Past]:
+        return decode_step(self.weights, tokens, self.past, self.conditioning, self._append)
+
     def step(self, tokens: Tensor, parents: Tensor | None, kept: Tensor | None) -> Tensor:
         if parents is not None:
             if kept is not None or len(parents) != self.past.self_attention[0].shape[1]:  # an input's rows share a code
@@ -79,13 +87,25 @@ class AttentionStepper(Stepper):
             rows = torch.arange(len(tokens), device=tokens.device) if parents is None else parents
             self.stores = tuple(_with_spare_slots(block, rows) for block in self.past.self_attention)
             self.past = self.past._replace(self_attention=tuple(store[: self.length] for store in self.stores))
-        logits, self.past = decode_step(self.weights, tokens, self.past, self.conditioning, self._append)
+        logits, self.past = self._decode(tokens)
         self.length += 1
         return logits
 
     def _append(self, block: int, slot: Tensor) -> Tensor:
         self.stores[block].narrow(0, self.length, 1).copy_(slot)
         return self.stores[block].narrow(0, 0, self.length + 1)
+
+
+class Seq2SeqStepper(AttentionStepper):
+    """The same for a pretrained encoder-decoder."""
+
+    def _lay_out_weights(self) -> None:
+        stock = self.model.get_decoder()
+        self.pass_of = SEQ2SEQ_STEPS[stock.config.model_type](stock)
+
+    def _decode(self, tokens: Tensor) -> tuple[Tensor, Past]:
+        states, past = self.pass_of(tokens, self.past, self._append)
+        return self.head(states), past
 
 
 def _with_spare_slots(past: Tensor, rows: Tensor) -> Tensor:
@@ -95,10 +115,22 @@ def _with_spare_slots(past: Tensor, rows: Tensor) -> Tensor:
 
 
 def is_unaltered(module: nn.Module) -> bool:
-    """Whether it is torch's or ours, and unwatched: adapters and quantised layers are classes of other packages."""
+    """Whether it is a stock layer or ours, and unwatched. Adapters and quantised layers are classes from elsewhere."""
     kind = type(module)
-    return (is_our_own(kind) or kind.__module__.startswith("torch.nn.modules.")) and not is_hooked(module)
+    return (is_our_own(kind) or kind.__module__.startswith(STOCK_LAYERS)) and not is_hooked(module)
+
+
+def can_read_weights(decoder: nn.Module) -> bool:
+    """A step that reads them directly would pass over dropout, autocast, adapters and hooks."""
+    table = next(decoder.parameters())
+    return (
+        table.dtype == torch.float32
+        and not torch.is_autocast_enabled(table.device.type)
+        and all(not module.training and is_unaltered(module) for module in decoder.modules())
+    )
 
 
 def is_hooked(module: nn.Module) -> bool:
-    return bool(module._forward_hooks or module._forward_pre_hooks)
+    """Transformers leaves hooks of its own on a model once its attentions or states were asked for."""
+    hooks = (*module._forward_hooks.values(), *module._forward_pre_hooks.values())
+    return any(getattr(hook, "__module__", None) != "transformers.utils.output_capturing" for hook in hooks)

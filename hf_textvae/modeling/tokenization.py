@@ -25,8 +25,8 @@ def target_tokens(
     tokenizer: PreTrainedTokenizerFast, texts: list[str], max_length: int | None = None
 ) -> list[list[int]]:
     """What a captioner is to write: no start token, and an end token. `max_length` counts that too."""
-    tokens = PreTrainedTokenizerFast.__call__(tokenizer, texts, add_special_tokens=False)["input_ids"]
-    return [[*row[: max_length and max_length - 1], tokenizer.eos_token_id] for row in tokens]
+    tokens = PreTrainedTokenizerFast.__call__(tokenizer, texts)["input_ids"]  # BART has a second start, which stays
+    return [[*row[1 : max_length or None], tokenizer.eos_token_id] for row in tokens]
 
 
 class CaptionerTokenizer(PreTrainedTokenizerFast):
@@ -67,7 +67,9 @@ class CaptionerTokenizer(PreTrainedTokenizerFast):
         if has_two:
             self.source_tokenizer.save_pretrained(folder / SOURCE_FOLDER)
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{MODULE}.py").write_text(checkpoint_code("textvae_captioner"), "utf-8")
+        code = folder / f"{MODULE}.py"
+        if not (code.is_file() and b"class CaptionerTokenizer(" in code.read_bytes()):  # or it is its model's
+            code.write_text(checkpoint_code("textvae_captioner"), "utf-8")
         return super().save_pretrained(folder, *args, **kwargs)
 
     @classmethod

@@ -16,10 +16,11 @@ from ..inference.editing.kit import EditingKit
 from ..inference.editing.search import Edit, edit
 from ..inference.latent.geometry import latent_grid
 from ..inference.latent.interpolating import interpolate
-from ..modeling.captioner import CaptionerModel
 from ..modeling.layers import Trace
 from ..modeling.pictures import open_picture
+from ..modeling.pretrained import frame_of
 from ..modeling.processing import Processor, source_tokenizer_of
+from ..modeling.source_conditioned import SourceConditionedModel
 from ..modeling.vae import TextVAEModel
 
 SHOWN = 8
@@ -66,7 +67,7 @@ def _edits(model: TextVAEModel, processor: Processor, output: EvalOutput) -> lis
     return shown
 
 
-def caption_examples(model: CaptionerModel, processor: Processor, output: EvalOutput) -> dict[str, Any]:
+def caption_examples(model: SourceConditionedModel, processor: Processor, output: EvalOutput) -> dict[str, Any]:
     rows = np.random.default_rng(0).permutation(len(output.captions))[:SHOWN]
     shown = [dict(output.captions[row]) for row in rows]
     for number, item in enumerate(shown):
@@ -74,7 +75,7 @@ def caption_examples(model: CaptionerModel, processor: Processor, output: EvalOu
             item["picture"] = _thumbnail(item["source"])
         if number < WITH_ATTENTION:
             item["attention"] = _attention(model, processor, item["source"], item["beams"][0].text)
-    return {"captions": shown, "grid_size": model.config.grid_size}
+    return {"captions": shown, "grid_size": getattr(model.config, "grid_size", None)}
 
 
 def _thumbnail(path: str) -> str:
@@ -93,7 +94,7 @@ def _token_labels(tokenizer: PreTrainedTokenizerFast, text: str) -> list[str]:
 
 
 @torch.no_grad()
-def _attention(model: CaptionerModel, processor: Processor, source: str, text: str) -> dict[str, Any] | None:
+def _attention(model: SourceConditionedModel, processor: Processor, source: str, text: str) -> dict[str, Any] | None:
     """Each written token's weight on each cell or source token: a mean over blocks and heads, scaled to its peak."""
     inputs = processor([source], text_target=[text]).to(model.device)
     trace, labels = Trace(cross_attentions=[]), inputs.pop("labels")
@@ -103,11 +104,13 @@ def _attention(model: CaptionerModel, processor: Processor, source: str, text: s
     if not trace.cross_attentions:  # the source was pooled, or put before the text
         return None
     weights = torch.stack(trace.cross_attentions).mean((0, 1, 2))
-    weights = weights[:-1, 1:][:MAX_ATTENTION_TOKENS]  # without the end token, and the source's summary or start token
-    columns = []
-    if not model.config.reads_images:
-        weights = weights[:, :MAX_ATTENTION_TOKENS]
-        columns = _token_labels(source_tokenizer_of(processor), source)[1 : weights.shape[1] + 1]
+    weights, columns = weights[:-1][:MAX_ATTENTION_TOKENS], []  # without the end token
+    if model.config.reads_images:
+        weights = weights[:, 1:]  # without the summary
+    else:
+        before, after = map(len, frame_of(source_tokenizer_of(processor)))
+        own = slice(before, min(before + MAX_ATTENTION_TOKENS, weights.shape[1] - after))
+        weights, columns = weights[:, own], _token_labels(source_tokenizer_of(processor), source)[own]
     words = _token_labels(processor.tokenizer, text)[1 : len(weights) + 1]
     scaled = (weights / weights.amax(1, keepdim=True).clamp(min=1e-9)).tolist()
     return {"columns": columns, "rows": list(zip(words, scaled, strict=True))}

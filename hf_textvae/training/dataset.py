@@ -29,7 +29,7 @@ from ..progress import say
 from .run_folder import DATA_ORIGIN
 
 # 1 took texts that differ in their vowel signs for the same, and held out without regard to `init`.
-# Up to 2, no latent had a meaning.
+# Up to 2, no latent had a meaning, and few text pairs did not start from a pretrained model.
 RUN_FORMAT = 3
 MIN_TEXTS = 20
 MAX_HELD_OUT = 2000

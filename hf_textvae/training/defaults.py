@@ -83,6 +83,9 @@ CROSS_ATTENTION_COST = 1.4
 SIZE_BESIDE_PRETRAINED_DECODER = 2  # a place in those lists
 # An editor writes only its blanks, so its decoder runs on few positions.
 EDITOR_SHAPES = [Shape(*size, 0.7) for size in [(64, 2, 2), (96, 2, 2), (128, 2, 2), (192, 3, 2), (256, 4, 3)]]
+SHORT_RUN = 3  # passes over the data
+SEQ2SEQ_RATE = 1.5e-4
+SEQ2SEQ_BATCH = 128  # tokens written
 EDITOR_TUNING_RATE = 5e-4
 
 
@@ -210,6 +213,17 @@ def for_pretrained_parts(plan: Plan, data: DataSize, has_pretrained_decoder: boo
     return values
 
 
+def for_seq2seq(epochs: float, encoder_layers: int) -> dict[str, Any]:
+    """For a pretrained encoder-decoder. In a short run, further steps gain more than further weights do."""
+    return {
+        "decoder_tuning": "attention" if epochs < SHORT_RUN else "whole",
+        "frozen_layers": encoder_layers // 2 if epochs < SHORT_RUN else 0,
+        "tuning_learning_rate": SEQ2SEQ_RATE,
+        "label_smoothing": 0.0,
+        "negatives": 0,
+    }
+
+
 def is_low_rate(data: DataSize, given: dict[str, Any]) -> bool:
     """A latent that carries little of its text leaves the decoder to memorise as a language model does."""
     usual = default_rate(data.compressed_nats)
@@ -237,4 +251,4 @@ def nominal_flops(device: torch.device, processes: int) -> float:
 def pretrained_flops(config: PreTrainedConfig, tuning: str, is_stored_if_frozen: bool) -> float:
     """Roughly, to train on one position."""
     weights = 12 * getattr(config, "num_hidden_layers", 12) * getattr(config, "hidden_size", 512) ** 2
-    return {"frozen": 0 if is_stored_if_frozen else 4, "lora": 4, "whole": 6}[tuning] * weights
+    return {"frozen": 0 if is_stored_if_frozen else 4, "lora": 4, "attention": 5, "whole": 6}[tuning] * weights

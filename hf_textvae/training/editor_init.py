@@ -14,7 +14,7 @@ from ..inference.editing.editor import Editor, Markup
 from ..inference.editing.spans import is_word, words_of
 from ..inference.editing.word_classifier import WordClassifier
 from ..modeling.captioner import CaptionerModel
-from ..modeling.pretrained import FROM_SCRATCH, ROLES, seq2seq_tokenizer
+from ..modeling.pretrained import FROM_SCRATCH, ROLES, frame_of, seq2seq_tokenizer
 from ..modeling.seq2seq import PretrainedSeq2SeqModel
 from ..progress import say
 from .defaults import Plan
@@ -104,13 +104,12 @@ def pretrained_editor(name: str) -> Editor:
     head = model.get_output_embeddings()
     for weight in model.parameters():  # only attention learns, which makes a step quicker
         weight.requires_grad_(max(weight.shape) <= head.in_features)
-    framed = tokenizer("a", return_special_tokens_mask=True)
-    first, last = np.flatnonzero(np.array(framed.special_tokens_mask) == 0)[[0, -1]]
+    before, after = frame_of(tokenizer)
     vocabulary, spare = tokenizer.get_vocab(), tokenizer.mask_token or tokenizer.unk_token
     markup = Markup(
-        start=[model.config.decoder.decoder_start_token_id, *framed.input_ids[:first]],
-        before=framed.input_ids[:first],
-        after=framed.input_ids[last + 1 :],
+        start=[model.config.decoder.decoder_start_token_id, *before],
+        before=before,
+        after=after,
         blanks=[vocabulary.get(f"<extra_id_{number}>") or vocabulary[spare] for number in range(MAX_BLANKS)],
         cues=[],
         end=tokenizer.eos_token_id,

@@ -12,6 +12,7 @@ from hf_textvae_options import OptimizerConfig
 from ..modeling.base import NativeModel
 
 LORA_LR_MULTIPLIER = 10  # an adapter starts from nothing, and learns faster than the weights that it stands for
+USUAL_WEIGHT = 0.1  # the root mean square of a tensor that learns at just the tuning rate
 ADAM_BETAS = (0.9, 0.99)
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al. 2024
 
@@ -93,6 +94,17 @@ def build_optimizers(
         Muon([{"params": kinds["inner"]}], config.muon_learning_rate, config.weight_decay),
         torch.optim.AdamW(groups, config.learning_rate, ADAM_BETAS, fused=True),
     ]
+
+
+def build_relative_optimizer(model: NativeModel, config: OptimizerConfig) -> list[torch.optim.Optimizer]:
+    """Each pretrained tensor learns in proportion to its size, as T5 did in pretraining: its own differ tenfold."""
+    trained = [weight for weight in model.parameters() if weight.requires_grad]
+    sizes = [float(weight.detach().square().mean().sqrt()) / USUAL_WEIGHT for weight in trained]
+    groups = [
+        {"params": [weight], "lr": config.tuning_learning_rate * size}
+        for weight, size in zip(trained, sizes, strict=True)
+    ]
+    return [torch.optim.AdamW(groups, betas=ADAM_BETAS, weight_decay=0.0, fused=True)]
 
 
 def learning_rate_share(step: int, progress: float, warmup_steps: int = 20, decay_share: float = 0.8) -> float:

@@ -1,5 +1,6 @@
 """How far each pretrained part is trained: not at all, through LoRA, or whole."""
 
+from collections.abc import Iterable
 from importlib.util import find_spec
 
 from torch import nn
@@ -22,16 +23,22 @@ def require_peft(args: TrainingArguments) -> None:
 class Tuning:
     """Sets which weights learn, and holds the adapters until they are merged."""
 
-    def __init__(self, model: TextModel, hparams: Hyperparameters) -> None:
+    def __init__(self, model: TextModel, hparams: Hyperparameters, frozen: Iterable[nn.Module] = ()) -> None:
+        """`frozen` are layers of pretrained parts that stay as they are in any case."""
+        spared = {module for layer in frozen for module in layer.modules()}
         self.model = model.requires_grad_(True)
         self._adapted = []
         for name, part in model.pretrained_parts().items():
             tuning = getattr(hparams, f"{name}_tuning", "frozen")  # a sentence encoder has no such option
             part.requires_grad_(tuning == "whole")
+            if tuning == "attention":
+                train_only_attention(part)
             if tuning == "lora":
-                self._adapted.append(_with_lora(part, hparams.lora_rank))
+                self._adapted.append(_with_lora(part, hparams.lora_rank, spared))
             if name == "encoder":
                 model.config.frozen_encoder = tuning == "frozen"
+        for module in spared:
+            module.requires_grad_(False)
 
     def finish(self) -> None:
         """Leave a plain model, which needs no peft."""
@@ -41,8 +48,16 @@ class Tuning:
             self.model.config.frozen_encoder = True
 
 
-def _with_lora(part: PreTrainedModel, rank: int) -> PeftModel:
-    inner = set(part.base_model.modules())  # without the head
+def train_only_attention(part: PreTrainedModel) -> None:
+    part.requires_grad_(False)
+    if not (layers := [module for module in part.modules() if type(module).__name__.endswith("Attention")]):
+        raise InputError(f"A {part.config.model_type} model has no attention to tune. Choose lora or whole.")
+    for layer in layers:
+        layer.requires_grad_(True)
+
+
+def _with_lora(part: PreTrainedModel, rank: int, spared: set[nn.Module]) -> PeftModel:
+    inner = set(part.base_model.modules()) - spared  # without the head
 
     def named(*kinds: type) -> list[str]:
         found = (name for name, module in part.named_modules() if isinstance(module, kinds) and module in inner)

@@ -78,6 +78,7 @@ def run(
         elif resume and (figures := _finished_figures(folder, fingerprint, overwrite)) is not None:
             return replace(result, figures=figures) if accelerator.is_main_process else result
         with accelerator.main_process_first():  # the others then find the features in the cache
+            task = task.specialised()
             task.prepare(checkpoint.chosen if checkpoint else None)
         history = _fit(task, accelerator, folder, fingerprint, checkpoint) if isinstance(task, GradientTask) else []
         if accelerator.is_main_process:

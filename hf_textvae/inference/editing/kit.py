@@ -75,7 +75,7 @@ class EditingKit:
         arrays = vars(self.words) | {"keys": self.words.keys.view(np.int64)}
         tensors: Tensors = {f"words.{name}": torch.tensor(array) for name, array in arrays.items()}
         tensors |= {"trust": torch.tensor(self.trust)} | (self.editor.tensors() if self.editor else {})
-        file = attachment_name(tensors)
+        file = attachment_name("editor", tensors)
         replace(self.attribute, file=file).store(model)
         attached = model.attached | {file: tensors}
         model.attached = {name: attached[name] for name in model.config.attachments if name in attached}

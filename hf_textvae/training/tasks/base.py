@@ -21,6 +21,7 @@ class Task(ABC):
     options: ClassVar[dict[str, Option]] = TRAINING_OPTIONS
     features: ClassVar[tuple[str, ...]] = ()  # which of those options `need`
     reads_sources = False  # beside its texts
+    variants: ClassVar[tuple[Any, ...]] = ()  # subclasses with an `in_place_of(task)`, which may give None
 
     def __init__(self, args: TrainingArguments, budget: Budget) -> None:
         self.args, self.budget = args, budget
@@ -31,6 +32,10 @@ class Task(ABC):
     @abstractmethod
     def read_data(self, data: Any, validation: Any, run_format: int) -> str:
         """Returns a digest of the data, by which a resumed run knows it."""
+
+    def specialised(self) -> Task:
+        """The task that takes the run on from here, where the data or the model to start from calls for its own."""
+        return next(filter(None, (variant.in_place_of(self) for variant in self.variants)), self)
 
     @abstractmethod
     def prepare(self, resumed: dict[str, Any] | None) -> None:

@@ -1,5 +1,7 @@
 """The decoder, conditioned on an image or on another text."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,30 +10,44 @@ from transformers import GenerationConfig, PreTrainedTokenizerFast
 from hf_textvae_options import Hyperparameters
 
 from ...data.dataset import Examples
+from ...data.holdout import sample_rows
 from ...evaluation.captions import CaptionEvaluator, source_gain
+from ...evaluation.text_metrics import Cider, RougeL
 from ...evaluation.verdict import COLLAPSED_GAIN
-from ...inference.decoding import decode_sources
+from ...inference.captioning import decode_sources, written_pairs
+from ...inference.confidence import read_pairs
 from ...inference.features import image_sources
+from ...inference.paragraphs import sentence_openers, translates_sentences
 from ...inference.scoring import sequence_losses
 from ...modeling.captioner import CaptionerModel
 from ...modeling.configuration import PixelEncoderConfig
-from ...modeling.pretrained import ROLES
 from ...modeling.processing import Processor, TextCaptionerProcessor, TwoTokenizerCaptionerProcessor
-from .. import defaults
+from ...modeling.source_conditioned import SourceConditionedModel
+from .. import defaults, search_tuning
 from ..checkpoint import TrainerState
+from ..confidence import fit_scale, usual_sources
 from ..dataset import Split
 from ..model_init import config_fields
+from ..seq2seq_init import DEFAULT_SEQ2SEQ
+from .base import FinishingStep
 from .text import TextTask
+
+SAMPLED_PAIRS = 20_000
+# Shares of the finishing time.
+TUNING_SHARE = 0.15
+READING_SHARE = 0.4  # an encoder alone is several times quicker than training
+MAX_TUNING_SOURCES = 500
+MAX_USUAL_SOURCES = 2000
 
 
 class CaptionTask(TextTask):
-    model: CaptionerModel
+    model: SourceConditionedModel
     features = ("encoder", "bridge")
     reads_sources = True
-    model_class = CaptionerModel
+    model_class = SourceConditionedModel
     evaluator = CaptionEvaluator
     shapes = [defaults.Shape(*size, defaults.CROSS_ATTENTION_COST) for size in defaults.CAPTION_SIZES]
-    little_data_options = f"`decoder='{ROLES['decoder'][1]}'` `decoder_tuning='lora'`"
+    little_data_options = f"`init='{DEFAULT_SEQ2SEQ}'`"
     evaluated_share = 0.15
 
     def new_processor(
@@ -61,7 +77,7 @@ class CaptionTask(TextTask):
     def regularisation(self, plan: defaults.Plan, given: dict[str, Any]) -> dict[str, Any]:
         return defaults.for_captions(plan, given)
 
-    def new_model(self) -> CaptionerModel:
+    def new_model(self) -> SourceConditionedModel:
         encoder = self.start.encoder or PixelEncoderConfig() if self.start.has_images else self.part_config("encoder")
         own = config_fields(self.hparams, self.features)
         return CaptionerModel.from_encoder_decoder_pretrained(encoder, self.part_config("decoder"), **own)
@@ -97,3 +113,40 @@ class CaptionTask(TextTask):
     def write(self, one: Examples, options: dict[str, Any]) -> str:
         assert one.sources is not None
         return decode_sources(self.model, self.tokenizer, one.sources, options)[0][0].text
+
+    def end_training(self, state: TrainerState) -> None:
+        super().end_training(state)
+        config, train = self.model.config, self.dataset.train
+        if not self.start.has_images:
+            sources = train.sample("source", SAMPLED_PAIRS)
+            config.by_sentence = translates_sentences(sources, train.sample("text", SAMPLED_PAIRS))
+            config.sentence_openers = sentence_openers(sources) if config.by_sentence else None
+        texts = train.examples.texts
+        tokens = [texts.padded(row[None])[0].tolist() for row in sample_rows(len(texts), 2000)]
+        self.setting = search_tuning.usual_setting(tokens, config.by_sentence)
+        self.model.generation_config.update(**self.setting._asdict())
+
+    def fitting_steps(self) -> Iterator[FinishingStep]:
+        yield "fitting its search and its confidence", self._fit_search_and_confidence
+
+    def _fit_search_and_confidence(self) -> None:
+        model, tokens = self.model, self.allowance()
+        held_out = self.dataset.eval_dataset(TUNING_SHARE * tokens, self.trained_on)
+        firsts, _, references = held_out.by_source()
+        firsts, references = firsts[:MAX_TUNING_SOURCES], references[:MAX_TUNING_SOURCES]
+        assert held_out.examples.sources is not None
+        sources = held_out.examples.sources.select(firsts)
+        texts = search_tuning.texts_by_setting(model, self.tokenizer, sources)
+        score = partial((Cider if self.start.has_images else RougeL).each, references=references)
+        best = search_tuning.best_setting(texts, score, self.setting)
+        model.generation_config.update(**best._asdict())
+
+        train = self.dataset.train
+        distinct = train.where(np.sort(np.unique(train.groups, return_index=True)[1]))
+        examples = (
+            distinct.where(sample_rows(len(distinct.rows), MAX_USUAL_SOURCES)).about(READING_SHARE * tokens).examples
+        )
+        assert examples.sources is not None
+        usual = usual_sources(model, examples.sources)
+        reading = read_pairs(model, written_pairs(model, self.tokenizer, texts[best], sources))
+        fit_scale(usual, reading, RougeL.each(texts[best], references)).store(model, usual)

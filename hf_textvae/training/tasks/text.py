@@ -87,21 +87,10 @@ class TextTask(GradientTask):
     def prepare(self, resumed: dict[str, Any] | None) -> None:
         args, dataset = self.args, self.dataset
         require_peft(args)
-        if args.init:
-            self.start = start = from_earlier_run(dataset.train, args, args.init, self.model_class)
-        else:
-            self.start = start = self.starting_point()
-        if (
-            not (args.init or args.encoder or args.decoder or start.has_images)
-            and len(dataset.train.rows) < LITTLE_DATA
-        ):
-            say(
-                f"{len(dataset.train.rows):,} texts are few to learn a language from. In English, the same run "
-                f"with {self.little_data_options} should do better. It downloads about 400 MB."
-            )
+        self.start = start = self.find_start()
         dataset.hold_out_unseen(start.trained_on)
         dataset.tokenize(start.processor, start.vocabulary["max_length"])
-        flops = defaults.nominal_flops(self.budget.device, self.budget.processes)
+        self.flops = flops = defaults.nominal_flops(self.budget.device, self.budget.processes)
         self.limit_data(flops, resumed)
         self.size = self.data_size()
         self.hparams = (
@@ -114,7 +103,7 @@ class TextTask(GradientTask):
         with seeded(args.seed):
             self.model = start.model or self.new_model()
             self.start_digest = start.digest(self.model, dataset.run_format)
-            self.tuning = Tuning(self.model, self.hparams)
+            self.tuning = self.choose_trained_weights()
         self.provenance = start.provenance(dataset.personal_data)
         dataset.drop_long_texts(
             self.model.max_length, self.model.max_source_length, "choose a model with more positions"
@@ -127,7 +116,7 @@ class TextTask(GradientTask):
         self.store_features()
         if start.model is None:
             self.warm_start()
-        self._plan_steps()
+        self.plan_steps()
 
     @property
     def tokenizer(self) -> PreTrainedTokenizerFast:
@@ -138,6 +127,18 @@ class TextTask(GradientTask):
         """Less the time that is kept for another model."""
         seconds, share = self.args.seconds, self.budget.later_share
         return replace(self.args, minutes=(1 - share) * seconds / 60) if seconds and share else self.args
+
+    def find_start(self) -> StartingPoint:
+        args, train = self.args, self.dataset.train
+        if args.init:
+            return from_earlier_run(train, args, args.init, self.model_class)
+        start = self.starting_point()
+        if not (args.encoder or args.decoder or start.has_images) and len(train.rows) < LITTLE_DATA:
+            say(
+                f"{len(train.rows):,} texts are few to learn a language from. In English, the same run "
+                f"with {self.little_data_options} should do better. It downloads up to 400 MB."
+            )
+        return start
 
     def starting_point(self) -> StartingPoint:
         return from_parts(self.dataset.train, self.args, self.new_processor)
@@ -182,7 +183,7 @@ class TextTask(GradientTask):
         )
         if is_pretrained:
             shapes = [shapes[defaults.SIZE_BESIDE_PRETRAINED_DECODER]]
-        plan = defaults.plan_run(self.own_args, self.size, flops, shapes, given)
+        self.plan = plan = defaults.plan_run(self.own_args, self.size, flops, shapes, given)
         values = defaults.for_any_text(plan, self.size, given, bool(start.encoder)) | self.regularisation(plan, given)
         return Hyperparameters(**values | defaults.for_pretrained_parts(plan, self.size, is_pretrained) | given)
 
@@ -209,6 +210,9 @@ class TextTask(GradientTask):
     @abstractmethod
     def new_model(self) -> TextModel: ...
 
+    def choose_trained_weights(self) -> Tuning:
+        return Tuning(self.model, self.hparams)
+
     def part_config(self, part: str) -> str | dict[str, Any]:
         """The name of a pretrained encoder or decoder, or else the fields of a native one's config."""
         native = config_fields(self.hparams, self.features, part) | {"vocab_size": len(self.tokenizer)}
@@ -232,7 +236,7 @@ class TextTask(GradientTask):
     def warm_start(self) -> None:
         start_from_frequencies(self.model, self.dataset.train.examples.texts)
 
-    def _plan_steps(self) -> None:
+    def plan_steps(self) -> None:
         self.slowdown = max(self.size.pretrained_flops / defaults.NATIVE_FLOPS, 1.0)  # for the pretrained parts
         self.groups_per_step = GROUPS_PER_STEP
         if self.slowdown > 1:  # a large decoder's multiplies are slow on few rows
