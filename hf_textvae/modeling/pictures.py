@@ -1,8 +1,10 @@
 """Photographs as people save them, turned into upright RGB."""
 
+import io
 import os
 import re
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,20 @@ try:  # noqa: SIM105 (Transformers treats an import as optional only inside `try
 except ImportError:  # text models load without Pillow; an image model's own processor asks for it
     pass
 
+try:
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+except ImportError:  # a checkpoint loads without the package, and then reads all but HEIC
+    pass
+
 MAX_PIXELS = 120_000_000  # above a 108-megapixel phone camera
+
+
+class PackedPicture(str):
+    """Stands where a path would for a picture inside a data file. It says which picture, and can give its bytes."""
+
+    open: Callable[[], io.BytesIO]
 
 
 def open_picture(picture: Any, needed_side: int | None = None) -> Any:
@@ -25,7 +40,7 @@ def open_picture(picture: Any, needed_side: int | None = None) -> Any:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our own limit applies
-            opened = Image.open(picture)
+            opened = Image.open(picture.open() if isinstance(picture, PackedPicture) else picture)
         with opened:
             if needed_side and opened.width * opened.height <= MAX_PIXELS:  # a draft would hide its size
                 opened.draft(None, (2 * needed_side, 2 * needed_side))
@@ -38,7 +53,7 @@ def open_picture(picture: Any, needed_side: int | None = None) -> Any:
         raise InputError(f"{name} has more than the limit of {MAX_PIXELS:,} pixels. Save it smaller.") from error
     except UnidentifiedImageError as error:
         raise InputError(f"{name} is not an image that can be read. Save it as JPEG or PNG.") from error
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise InputError(f"{name} cannot be read as an image: {error}.") from error
 
 
