@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from hf_textvae.data.inspection import describe
+from hf_textvae.data.readers.opening import open_data
 from hf_textvae.data.table import read_table
 from hf_textvae.inference.decoding import check_count
 from hf_textvae.modeling.hub import personal_data_in_words
@@ -13,14 +14,21 @@ from hf_textvae_options import ReadOptions
 
 def check(args: Namespace) -> None:
     check_count("max_length", args.max_length, maximum=1_000_000)
-    table = read_table(args.data, ReadOptions(**args.reading), paired=task_named(args.task, ()).reads_sources)
+    options, paired = ReadOptions(**args.reading), task_named(args.task, ()).reads_sources
+    data = open_data(args.data, options, paired)
+    split = next(filter(data.has, ["train", "test", *data.splits]), "train")
+    table = read_table(data, options, split, paired=paired)
     found = describe(table, args.max_length)
+    found["splits"] = data.splits
     if args.json:
         print(json_text(found, indent=2))
         return
     chosen = [f"{role} {found[f'{role}_column']!r}" for role in ("text", "source", "label") if found[f"{role}_column"]]
+    if table.reference_columns:
+        chosen[0] += f" (the references {', '.join(map(repr, table.reference_columns))})"
     lines = [
         f"{table.name}: {found['rows']:,} rows, {found['kept']:,} texts kept",
+        *([f"Splits (--split chooses): {', '.join(data.splits)}"] if data.splits else []),
         f"Skipped: {table.skipped_note() or 'none'}",
         f"Columns: {', '.join(chosen)}",
         *(

@@ -1,26 +1,27 @@
 """The INPUT arguments of a command, as rows: typed texts, data files, images and folders of them."""
 
 import io
+import json
 import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from hf_textvae import InputError
 from hf_textvae.data.readers.formats import READERS, format_of
+from hf_textvae.data.readers.hub import HUB_PREFIX
 from hf_textvae.data.readers.image_folder import images_in, inspect_images, is_image_name, refuse_bad_images
-from hf_textvae.data.table import Table, read_table
+from hf_textvae.data.table import Table, read_images, read_table
 from hf_textvae.progress import say
 from hf_textvae_options import ReadOptions
 
-HUB_PREFIX = "hf://datasets/"
 PATH_START = re.compile(r"(\.\.?|~|[A-Za-z]:|\\)[/\\]\w|\.\.[/\\]|/\w+/|[/\\]\w\S+$")
 PATH_LIKE = re.compile(r"\w{2}[/\\][\w.-]{3}|[\w)]\.[A-Za-z][A-Za-z0-9]{1,7}$")  # a folder, or a file's ending
-OTHER_SUFFIXES = ".xlsx .xlsm .xlsb .xls .ods .docx .doc .rtf .pdf .xml .npy .npz .pkl .arrow .zip .gz .bz2 .xz .zst"
+OTHER_SUFFIXES = ".docx .doc .rtf .pdf .xml .npy .npz .pkl .arrow .zip .gz .bz2 .xz .zst"
 
 
 @dataclass
@@ -59,7 +60,7 @@ def text_inputs(
     # One word among typed texts may be a folder's name by chance.
     takes_folders = sum(map(os.path.exists, arguments)) >= min(2, len(arguments))
     for number, argument in enumerate(arguments, 1):
-        data: Any = argument.removeprefix(HUB_PREFIX)
+        data: Any = argument
         if argument == "-":
             data = _standard_input(options.encoding)
         elif not _names_data(argument, takes_folders):
@@ -109,7 +110,7 @@ def _ends_like_a_data_file(argument: str) -> bool:
 
 def data_table(argument: str, options: ReadOptions, usual_columns: dict[str, str], split: str = "test") -> Table:
     """Of a DATA argument, for a command that needs all its texts at once."""
-    data = _standard_input(options.encoding) if argument == "-" else argument.removeprefix(HUB_PREFIX)
+    data = _standard_input(options.encoding) if argument == "-" else argument
     return _whole_table(data, options, usual_columns, False, False, split)
 
 
@@ -133,7 +134,7 @@ def _whole_table(
 
 
 def _table_inputs(
-    data: Any, options: ReadOptions, usual_columns: dict[str, str], as_sources: bool, by_position: bool = False
+    data: Any, options: ReadOptions, usual_columns: dict[str, str], as_sources: bool, by_position: bool
 ) -> Inputs:
     table = _whole_table(data, options, usual_columns, as_sources, by_position)
     rows = zip(table.values("text"), table.row_fields(), table.values("line"), strict=True)
@@ -152,15 +153,29 @@ def image_inputs(arguments: list[str], options: ReadOptions) -> Inputs:
 
 def _images(argument: str, options: ReadOptions) -> list[Item]:
     path = Path(argument := os.path.expanduser(argument))
-    if os.path.isdir(argument):
-        if not (found := images_in(path)):
-            raise InputError(f"{argument} holds no images.")
+    is_folder = os.path.isdir(argument)
+    if is_folder and not options.split and (found := images_in(path)):
         return [Item(str(image), {"file_name": str(image)}, str(image)) for image in found]
-    if os.path.isfile(argument) and format_of(path) in READERS:  # a list of images, named relative to it
-        rows = list(_table_inputs(argument, options, {}, as_sources=True).items)
-        if not is_image_name(rows[0].value):
-            raise InputError(f"This model reads images, not text, and {argument} holds text.")
-        return [replace(row, value=str(path.parent / row.value)) for row in rows]
+    if is_folder or argument.startswith(HUB_PREFIX) or (os.path.isfile(argument) and format_of(path) in READERS):
+        return _listed_images(argument, options)
     if not os.path.isfile(argument) and not is_image_name(argument):
         raise InputError(f"This model reads images, not text, and {argument[:60]!r} is not an image file or a folder.")
     return [Item(argument, {"file_name": argument}, argument)]
+
+
+def _listed_images(data: str, options: ReadOptions) -> list[Item]:
+    name, rows = read_images(data, options, "test")
+    if gaps := [line for line, image, _ in rows if not image]:
+        if not options.skip_bad:
+            raise InputError(
+                f"{name}, line {gaps[0]}: no image. Fill it in, or pass `skip_bad=True` to leave such rows out."
+            )
+        say(f"Skipped in {name}: {len(gaps):,} without an image (first at line {gaps[0]}).")
+    return [
+        Item(image, _as_plain_row(fields), f"{name}, line {line}: the image") for line, image, fields in rows if image
+    ]
+
+
+def _as_plain_row(fields: dict[str, Any]) -> Any:
+    """With only what JSON can hold, as a table's rows are."""
+    return json.loads(json.dumps(fields, default=str))

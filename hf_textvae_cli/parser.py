@@ -17,7 +17,7 @@ from hf_textvae_options import (
 )
 from hf_textvae_options.option import AUTO
 
-DATA = "a .txt, .csv, .tsv, .jsonl, .json or .parquet file (gzipped or not), a folder of splits or images, or a Hub id"
+DATA = "a .txt, .csv, .tsv, .jsonl, .json, .parquet or .xlsx file, a data set's folder, or hf://datasets/owner/name"
 
 
 class Parser(argparse.ArgumentParser):
@@ -83,7 +83,7 @@ def _add_options(parser: Parser, table: dict[str, Option], *names: str) -> None:
 
 
 def _add_reading(parser: Parser, *names: str) -> None:
-    _add_options(parser, READING_OPTIONS, *names, "no_header", "encoding")
+    _add_options(parser, READING_OPTIONS, *names, "split", "dataset_config", "sheet", "no_header", "encoding")
 
 
 def _add_run_folder(parser: Parser, data: str = DATA, validation: bool = False, resume: bool = False) -> None:
@@ -119,7 +119,7 @@ def _add_training(commands: Any) -> None:
     check.add_argument("--task", default="vae", help=TRAINING_OPTIONS["task"].help)
     check.add_argument("--max-length", type=int, default=512, metavar="TOKENS", help="as for training (default: 512)")
     check.add_argument("--json", action="store_true")
-    _add_reading(check, "text_column", "source_column", "label_column")
+    _add_reading(check, "text_column", "source_column", "label_column", "image_folder")
 
     train = _command(
         commands,
@@ -172,7 +172,7 @@ def _add_judging(commands: Any) -> None:
             "--keep-training-texts", action="store_true", help="also score texts that the model was trained on"
         )
         parser.add_argument("--seed", type=int, default=0, metavar="N")
-        _add_reading(parser, "text_column", "source_column", "label_column")
+        _add_reading(parser, "text_column", "source_column", "label_column", "image_folder")
 
     push = _command(commands, "push", "judging", "publish a model on the Hugging Face Hub")
     push.add_argument("repo", metavar="REPO", help="owner/name")
@@ -220,7 +220,7 @@ def _add_row_commands(commands: Any) -> None:
         parser = _command(commands, name, "rows", summary)
         parser.add_argument("inputs", nargs="+", metavar="INPUT", help=inputs)
         _add_output(parser, *([".npy, .csv, .tsv or .jsonl"] if name == "embed" else []))
-        _add_reading(parser, f"{column}_column", "skip_bad")
+        _add_reading(parser, f"{column}_column", "skip_bad", *(["image_folder"] if column == "source" else []))
         return parser
 
     embed = row_command("embed", "turn texts into latents")

@@ -83,7 +83,7 @@ def fit_attribute(args: Namespace) -> None:
     if not Path(args.model).expanduser().is_dir():
         raise InputError(f"The attribute is saved with the model, so {args.model} must be a local folder.")
     vae = TextVAE.from_pretrained(args.model, args.device)
-    table = vae.read(args.data, "train", **args.reading)
+    table = vae.read(args.data, **{"split": "train"} | args.reading)
     if table.label_column is None:
         raise InputError(f"Name the classes with --label-column, one of: {', '.join(map(repr, table.columns))}.")
     name = args.name or table.label_column

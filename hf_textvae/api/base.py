@@ -1,11 +1,13 @@
 """What every trained model can do: load, save, publish, be evaluated and be reported on."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from hf_textvae_options import READING_OPTIONS, ReadOptions
 
+from ..data.readers.opening import open_data
 from ..data.table import Table, read_table
 from ..data.writing import check_target, new_file
 from ..evaluation.dataset import eval_dataset_from
@@ -109,17 +111,19 @@ class TrainedModel:
             >>> vae.read("reviews.csv").text_column
             'text'
         """
-        if unknown := set(reading) - set(READING_OPTIONS):
-            raise InputError(f"There is no option {unknown.pop()}. Data is read with: {', '.join(READING_OPTIONS)}.")
-        summary = TrainingSummary.of(self.model.config)
-        reading.setdefault("redact", summary.redact)  # or its own training texts would not be known
         return read_table(
             data,
-            ReadOptions(**reading),
+            self._read_options(reading),
             split,
             paired=self.model.config.is_encoder_decoder,
-            usual_columns=summary.columns,
+            usual_columns=TrainingSummary.of(self.model.config).columns,
         )
+
+    def _read_options(self, reading: dict[str, Any]) -> ReadOptions:
+        if unknown := set(reading) - set(READING_OPTIONS):
+            raise InputError(f"There is no option {unknown.pop()}. Data is read with: {', '.join(READING_OPTIONS)}.")
+        redacts = TrainingSummary.of(self.model.config).redact  # or its own training texts would not be known
+        return replace(ReadOptions(redact=redacts), **reading)
 
     def evaluate(self, data: Any, **options: Any) -> dict[str, Any]:
         """Figures and a verdict. Texts that the model was trained on are left out and counted.
@@ -173,6 +177,8 @@ class TrainedModel:
         wants_baselines = baselines or baseline_data is not None
         if wants_baselines and not self.evaluator.has_baselines:
             raise InputError("The baselines read no source, so they say nothing of a captioner. Leave out `baselines`.")
+        if wants_baselines:  # which may read the train split too
+            data = open_data(data, self._read_options(reading))
         table, known = self.read(data, **reading), self.training_hashes()
         if table.skipped:
             say(f"Skipped in {table.name}: {table.skipped_note()}.")

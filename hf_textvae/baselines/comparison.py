@@ -10,7 +10,7 @@ from hf_textvae_options import ReadOptions
 
 from ..data.dataset import TokenRows
 from ..data.holdout import first_copies, hashes, loose_hashes, sample_rows
-from ..data.readers.splits import find_splits
+from ..data.readers.opening import open_data
 from ..data.table import Table, read_table
 from ..evaluation.dataset import EvalDataset, were_trained_on
 from ..evaluation.language import ngram_figures
@@ -42,11 +42,13 @@ def find_training_texts(
     summary = TrainingSummary.of(model.config)
     expected = min(len(known), summary.training_texts or len(known))  # less those of a model that it continued
     as_in_the_run = [ReadOptions(**origin["reading"])] if origin else []
+    reading = replace(reading, split=None)  # which was the one to evaluate on
     if given is not None:
-        candidates = [(given, options) for options in dict.fromkeys([*as_in_the_run, reading])]
+        unsplit = [replace(options, split=None) for options in as_in_the_run]
+        candidates = [(given, options) for options in dict.fromkeys([*as_in_the_run, *unsplit, reading])]
     else:
         candidates = [(origin["path"], options) for options in as_in_the_run if origin["path"]]
-        candidates += [(data, reading)] if len(known) or "train" in (find_splits(data) or {}) else []
+        candidates += [(data, reading)] if len(known) or open_data(data, reading).has("train") else []
     other, problem = None, None
     for source, options in candidates:
         try:

@@ -24,6 +24,7 @@ def describe(table: Table, max_length: int) -> dict[str, Any]:
         "skipped": skipped,
         "skipped_reasons": dict(table.skipped),
         "text_column": table.text_column,
+        "reference_columns": table.reference_columns,
         "source_column": table.source_column,
         "label_column": table.label_column,
         "words": _spread(np.fromiter((len(split_words(text)) for text in table.values("text")), np.int32)),

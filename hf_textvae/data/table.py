@@ -1,12 +1,11 @@
 """The one reader: any form of data becomes a table of texts on disk, with an account of what was skipped."""
 
 import json
-import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +15,24 @@ lazy import pandas as pd
 from hf_textvae_options import ReadOptions
 
 from ..modeling.errors import InputError
+from ..modeling.pictures import PackedPicture
+from .column_choice import Sample
 from .dataset import chunked_texts
+from .image_rows import ImageRow, locate_images, unlisted_images
 from .labels import NO_LABEL, as_label, class_names
 from .personal import redact
-from .readers.columns import SOURCE_NAMES, TARGET_NAMES, TEXT_NAMES, column_names, fold, named_column, obvious_column
-from .readers.formats import read_file
-from .readers.image_folder import coco_captions, images_in, is_image_name, read_image_folder
-from .readers.lines import BLANK_ROW, EMPTY_ROW, UNDECODED, Record, checked_lines, text_records
-from .readers.objects import IN_MEMORY, read_objects
-from .readers.splits import choose_split
+from .readers.columns import cell_of, fold
+from .readers.features import Picture, unpacked
+from .readers.lines import BLANK_ROW, EMPTY_ROW, MAX_TEXT_CHARACTERS, UNDECODED, Record
+from .readers.opening import open_data
+from .readers.part import Part
 from .storage import RowStore
 
-MAX_TEXT_CHARACTERS = 100_000
-STANDARD_INPUT = "Standard input"
 SAMPLE_ROWS = 200  # from which the columns are chosen
+SAMPLE_PICTURES = 20  # in cells, where each may take megabytes
+
+type Rows = Iterator[tuple[int, dict[str, Any]]]  # with their line numbers
+type Entry = tuple[int, Any, list[Any], dict[str, Any]]  # a line number, the source, the texts and all fields
 
 
 class Skipped(Counter[str]):
@@ -44,14 +47,14 @@ class Skipped(Counter[str]):
         self[reason] += 1
         self.first_lines.setdefault(reason, line)
 
-    def sift(self, records: Iterator[Record]) -> Iterator[tuple[int, dict[str, Any]]]:
+    def sift(self, records: Iterator[Record]) -> Rows:
         """Count the records that are no rows, and pass on the others."""
         for line, fields in records:
             if isinstance(fields, str) or not fields:
                 self.add(str(fields or "without a text"), line)
             else:
                 self.first_gap = self.first_lines.get(BLANK_ROW)
-                yield line, fields
+                yield line, unpacked(fields)
 
 
 @dataclass
@@ -63,7 +66,9 @@ class Table:
     text_column: str
     source_column: str | None = None
     label_column: str | None = None
-    has_images: bool = False  # sources are paths
+    reference_columns: list[str] = field(default_factory=list)  # the numbered ones that `text_column` stands for
+    has_images: bool = False  # sources are paths, or `PackedPicture`s
+    packed_pictures: dict[str, PackedPicture] = field(default_factory=dict)
     rows_kept: int = 0
     skipped: Skipped = field(default_factory=Skipped)
     uncaptioned: list[str] = field(default_factory=list)
@@ -74,7 +79,10 @@ class Table:
 
     def values(self, column: str, rows: np.ndarray | None = None) -> Iterator[Any]:
         """A column's values, at `rows` if given, which must rise."""
-        return self.store.values(column, rows)
+        values = self.store.values(column, rows)
+        if column == "source" and self.packed_pictures:
+            return (self.packed_pictures.get(value, value) for value in values)
+        return values
 
     def labels(self, rows: np.ndarray | None = None) -> list[str]:
         """The class of each of those rows; empty for a row that has none."""
@@ -136,95 +144,97 @@ def read_table(
     With `sources_only`, the texts are what a captioner would read.
     `usual_columns` fill in the options that are not given, where the data has such columns.
     """
-    usual = {option: name for option, name in (usual_columns or {}).items() if getattr(options, option) is None}
-    part = choose_split(data, split)
-    is_paths = isinstance(part, list) and bool(part) and isinstance(part[0], Path)
-    records: Iterator[Record]
-    if is_paths:
-        name, records = str(part[0]), chain.from_iterable(read_file(path, options) for path in part)
-    elif part is sys.stdin:
-        name, records = STANDARD_INPUT, text_records(checked_lines(part, STANDARD_INPUT))
+    part, sample, rows, skipped = _open_rows(data, options, split, paired)
+    options = replace(options, **_present(usual_columns or {}, options, sample) | part.columns)  # type: ignore[arg-type]
+    expects_images = part.image_folder is not None
+    if sources_only:
+        source = sample.choose_source(options)
+        table = Table(part.name, sample.columns, source, has_images=expects_images or sample.holds_images(source))
     else:
-        name, records = IN_MEMORY, read_objects(part, IN_MEMORY)
-    if is_folder := is_paths and _holds_images(part[0], options, paired):
-        records = read_image_folder(part[0], options, usual.get("text_column"))
-        options, paired = replace(options, text_column="captions", source_column="source", label_column=None), True
-
-    skipped = Skipped()
-    rows = skipped.sift(records)
-    head = list(islice(rows, SAMPLE_ROWS))
-    sample = [fields for _, fields in head]
-    if not sample:
-        raise InputError(f"{name} is empty. Give it one text a line, or a table with a column of texts.")
-    taken = {fold(options.text_column or ""), fold(options.source_column or "")}
-    present = {fold(column) for column in column_names(sample)} - taken
-    options = replace(options, **{option: column for option, column in usual.items() if fold(column) in present})  # type: ignore[arg-type]
-    table = _choose_sources(name, sample, options) if sources_only else _choose_columns(name, sample, options, paired)
-    table.has_images |= is_folder
+        choice = sample.choose(options, paired, expects_images)
+        roles = (choice.text, choice.source, choice.label, choice.references)
+        table = Table(part.name, sample.columns, *roles, has_images=choice.has_images)
     table.skipped = skipped
-    for chunk in chunked_texts(_rows(table, chain(head, rows), keep_rows, options.redact), 4096, _characters):
+    if table.has_images and table.source_column:
+        entries = _image_entries(table, rows, part, options)
+    else:
+        entries = _text_entries(table, rows)
+    for chunk in chunked_texts(_rows(table, entries, keep_rows, options.redact), 4096, _characters):
         table.store.append(chunk)
     if not len(table):
-        raise InputError(f"{name} has no text under {table.text_column!r}. Name another column with `text_column`.")
+        raise InputError(
+            f"{table.name} has no text under {table.text_column!r}. Name another column with `text_column`."
+        )
     return table
 
 
-def _holds_images(path: Path, options: ReadOptions, paired: bool) -> bool:
-    if path.is_dir():
-        if not images_in(path):
-            raise InputError(
-                f"{path} has no images, and no file named train, validation or test. Name the file to use."
-            )
-        return True
-    if not paired:
-        return False
-    if coco_captions(path, options.encoding):
-        return True
-    first = next((fields for _, fields in read_file(path, options) if isinstance(fields, dict)), {})
-    # A table of text pairs may mention images too, so only the source column counts.
-    if options.source_column is None:
-        return "filename" in map(fold, first)
-    return is_image_name(str(_cell(first, options.source_column)).strip())
+def read_images(data: Any, options: ReadOptions, split: str) -> tuple[str, list[ImageRow]]:
+    """The name of a split, and the image of each of its rows, whether or not it has captions."""
+    part, sample, rows, _ = _open_rows(data, options, split, paired=False)
+    column = sample.choose_images(options)
+    if column is None or not sample.holds_images(column):
+        raise InputError(f"This model reads images, not text, and {part.name} holds text.")
+    return part.name, locate_images(rows, column, part, options)
 
 
-def _choose_sources(name: str, sample: list[dict[str, Any]], options: ReadOptions) -> Table:
-    columns = column_names(sample)
-    usual = next((column for column in columns if fold(column) in (*SOURCE_NAMES, "filename")), None)
-    if not (wanted := options.source_column or usual or obvious_column(sample, columns, SOURCE_NAMES)):
-        listing = ", ".join(map(repr, columns))
-        raise InputError(f"It is not clear which column of {name} to read. Give `source_column` one of: {listing}.")
-    return Table(name, columns, named_column(wanted, columns, "`source_column`", name))
+def _open_rows(data: Any, options: ReadOptions, split: str, paired: bool) -> tuple[Part, Sample, Rows, Skipped]:
+    opened = open_data(data, options, paired)
+    if options.split and not opened.splits:
+        raise InputError(f"{opened.name} has no splits. Leave out `split`.")
+    part, skipped = opened.part(options.split or split), Skipped()
+    rows, head, pictures = skipped.sift(part.read()), [], 0
+    for line, fields in rows:
+        head.append((line, fields))
+        pictures += any(isinstance(cell, Picture) for cell in fields.values())
+        if len(head) == SAMPLE_ROWS or pictures == SAMPLE_PICTURES:
+            break
+    if not head:
+        raise InputError(f"{part.name} is empty. Give it one text a line, or a table with a column of texts.")
+    return part, Sample(part.name, [fields for _, fields in head]), chain(head, rows), skipped
 
 
-def _choose_columns(name: str, sample: list[dict[str, Any]], options: ReadOptions, paired: bool) -> Table:
-    columns = column_names(sample)
-    given = {"`text_column`": options.text_column, "`source_column`": options.source_column}
-    text, source = (wanted and named_column(wanted, columns, flag, name) for flag, wanted in given.items())
-    label = options.label_column and named_column(options.label_column, columns, "`label_column`", name)
-    listing = ", ".join(map(repr, columns))
-    if paired and not source:
-        source = next((column for column in columns if fold(column) in (*SOURCE_NAMES, "filename")), None)
-        if source is None:
-            way_out = "Name the one to read with `source_column`" if columns[1:] else "Give it pairs, or images"
-            raise InputError(f"A captioner needs a source for each text, and {name} has only: {listing}. {way_out}.")
-    others = [column for column in columns if column not in (source, label)]
-    text = text or obvious_column(sample, others, (*TARGET_NAMES, "text") if source else TEXT_NAMES)
-    if text is None:
-        raise InputError(f"It is not clear which column of {name} is the text. Give `text_column` one of: {listing}.")
-    images = sum(is_image_name(str(fields.get(source))) for fields in sample) if source else 0
-    return Table(name, columns, text, source or None, label or None, has_images=2 * images > len(sample))
+def _present(usual_columns: dict[str, str], options: ReadOptions, sample: Sample) -> dict[str, str]:
+    """The usual columns that the data has, and that the options leave open."""
+    taken = {fold(options.text_column or ""), fold(options.source_column or "")}
+    present = {fold(column) for column in [*sample.columns, *sample.numbered()]} - taken
+    return {
+        option: column
+        for option, column in usual_columns.items()
+        if getattr(options, option) is None and fold(column) in present
+    }
 
 
-def _rows(
-    table: Table, records: Iterator[tuple[int, dict[str, Any]]], keep_rows: bool, redacts: bool
-) -> Iterator[tuple[Any, ...]]:
+def _texts_in(fields: dict[str, Any], table: Table) -> list[Any]:
+    if table.reference_columns:
+        return [fields.get(column) for column in table.reference_columns]
+    cell = cell_of(fields, table.text_column)
+    return list(cell) if isinstance(cell, list | np.ndarray) else [cell]
+
+
+def _text_entries(table: Table, rows: Rows) -> Iterator[Entry]:
+    for line, fields in rows:
+        source = table.source_column and _as_text(cell_of(fields, table.source_column), table, line)
+        yield line, source, _texts_in(fields, table), fields
+
+
+def _image_entries(table: Table, rows: Rows, part: Part, options: ReadOptions) -> Iterable[Entry]:
+    """One for each image, with the captions of all its rows."""
+    located = locate_images(rows, str(table.source_column), part, options)
+    entries: dict[str | int, Entry] = {}
+    for position, (line, image, fields) in enumerate(located):
+        _, _, captions, _ = entries.setdefault(image or position, (line, image, [], fields))
+        captions += _texts_in(fields, table)
+        if isinstance(image, PackedPicture):
+            table.packed_pictures[image] = image
+    unlisted = enumerate(unlisted_images(located, part, options), len(located) + 1)
+    return [*entries.values(), *((number, image, [], {}) for number, image in unlisted)]
+
+
+def _rows(table: Table, entries: Iterable[Entry], keep_rows: bool, redacts: bool) -> Iterator[tuple[Any, ...]]:
     """In the order of the store's columns."""
     columns = dict.fromkeys(table.columns)
-    for line, fields in records:
-        cell = _cell(fields, table.text_column)
-        items = cell if isinstance(cell, list | np.ndarray) else [cell]
+    for line, source, items, fields in entries:
         texts = [text for item in items if (text := _as_text(item, table, line))]
-        source = table.source_column and _as_text(_cell(fields, table.source_column), table, line, table.has_images)
         if table.source_column and not source:
             table.skipped.add("without a source", line)
         elif not texts:
@@ -232,7 +242,7 @@ def _rows(
             if table.has_images and source:
                 table.uncaptioned.append(source)
         else:
-            label = table.label_column and _as_text(as_label(_cell(fields, table.label_column)), table, line)
+            label = table.label_column and _as_text(as_label(cell_of(fields, table.label_column)), table, line)
             if redacts:
                 texts, label = [redact(text) for text in texts], label and redact(label)
                 source = redact(source) if source and not table.has_images else source
@@ -248,13 +258,7 @@ def _characters(row: tuple[Any, ...]) -> int:
     return len(text) + len(source or "") + len(whole_row or "")
 
 
-def _cell(fields: dict[str, Any], column: str) -> Any:
-    if column in fields:
-        return fields[column]
-    return next((value for name, value in fields.items() if fold(name) == fold(column)), None)
-
-
-def _as_text(value: Any, table: Table, line: int, is_path: bool = False) -> str:
+def _as_text(value: Any, table: Table, line: int) -> str:
     if not isinstance(value, str):
         if not (value is None or isinstance(value, Path) or pd.api.types.is_scalar(value)) or isinstance(value, bytes):
             raise InputError(f"{table.name}, line {line}: found a {type(value).__name__} where a text belongs.")
@@ -266,7 +270,7 @@ def _as_text(value: Any, table: Table, line: int, is_path: bool = False) -> str:
         )
     if not value.isascii() and UNDECODED.search(value):
         raise InputError(f"{table.name}, line {line}: half of a surrogate pair, as when an emoji is cut. Remove it.")
-    return value.strip() if is_path else tidy(value)
+    return tidy(value)
 
 
 def tidy(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Examples, TokenRows
-from ..data.readers.image_folder import content_hash
+from ..data.readers.image_folder import content_hash, image_exists
 from ..data.readers.objects import IN_MEMORY
 from ..data.table import Table
 from ..inference.features import image_sources
@@ -50,7 +50,7 @@ def were_trained_on(table: Table, rows: np.ndarray, known: TrainingHashes) -> np
         return np.zeros(len(rows), bool)
     keys = list(table.values(table.key_column, rows))
     if table.has_images:
-        contents = {path: content_hash(path) if Path(path).is_file() else path for path in set(keys)}
+        contents = {path: content_hash(path) if image_exists(path) else path for path in set(keys)}
         keys = [contents[path] for path in keys]
     return known.contain(keys)
 

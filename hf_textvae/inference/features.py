@@ -84,7 +84,7 @@ def image_sources(
     on_estimate: Callable[[float], None] | None = None,
 ) -> ArrayRows:
     """A row for each path. One that repeats is prepared once."""
-    distinct, index = np.unique(paths, return_inverse=True)
+    distinct, index = np.unique(np.array(paths, object), return_inverse=True)  # keeps each a `PackedPicture`
     cache = FeatureCache(cache_dir, model, processor) if model.config.encoder_is_frozen else None
     return prepare_images(model, processor, distinct.tolist(), cache, on_estimate).select(index)
 

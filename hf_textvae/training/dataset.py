@@ -5,7 +5,7 @@ import hashlib
 import json
 import math
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from ..data.holdout import first_copies, hashes, held_out_mask, loose_hashes, ro
 from ..data.personal import count_personal_data, redact
 from ..data.readers.image_folder import inspect_images, refuse_bad_images
 from ..data.readers.objects import IN_MEMORY
-from ..data.readers.splits import find_splits
+from ..data.readers.opening import open_data
 from ..data.table import Table, read_table
 from ..evaluation.dataset import EvalDataset, tokenize_table, were_trained_on
 from ..inference.training_texts import TrainingHashes
@@ -150,10 +150,15 @@ def read_dataset(
 
     A resumed run gives its `run_format`, to get the division that it began with.
     """
-    splits = find_splits(data) or {}
-    if validation is None and "validation" in splits:
-        validation = data
-    train = read_split(data, "train", args.reading, paired, run_format)
+    opened = open_data(data, args.reading, paired)
+    is_asked_for, validation_split = validation is not None, None
+    if not is_asked_for:
+        validation_split = opened.validation_split(args.reading.split or "train")
+    elif isinstance(validation, str) and opened.has(validation) and not os.path.exists(validation):
+        validation_split = validation
+    if validation_split:
+        validation = opened
+    train = read_split(opened, "train", args.reading, paired, run_format)
     personal_data = dict(count_personal_data(train.table.readable_rows(train.rows)))
     if personal_data:
         say(
@@ -161,29 +166,25 @@ def read_dataset(
             "cannot be pushed in public unasked. `redact=True` replaces them."
         )
     has_images = train.table.has_images
-    limit = MAX_HELD_OUT_IMAGES if has_images else MAX_HELD_OUT
+    limit, unit = (MAX_HELD_OUT_IMAGES, "images") if has_images else (MAX_HELD_OUT, "texts")
     if (distinct := len(np.unique(train.groups))) < MIN_TEXTS:
         raise InputError(
-            f"{train.table.name} has {distinct} different {'images' if has_images else 'texts'}, and training needs at "
+            f"{train.table.name} has {distinct} different {unit}, and training needs at "
             f"least {MIN_TEXTS}. A few thousand give a useful model; a .txt file holds one text a line."
         )
-    if validation is None:
+    held_out = None
+    if validation is not None:
+        reading = replace(args.reading, split=validation_split)
+        held_out = _unseen_rows(read_split(validation, "validation", reading, paired, run_format), train, limit)
+        if len(np.unique(held_out.groups)) < 2:
+            problem = f"{held_out.table.name} has under two {unit} that are not in the training data."
+            if is_asked_for:
+                raise InputError(f"{problem} Give other validation data.")
+            say(f"{problem} Some training {unit} are held out instead.")
+            held_out = None
+    if held_out is None:
         chosen = held_out_mask(train.groups, args.seed, limit=limit)
         train, held_out = train.where(~chosen), train.where(chosen)
-    else:
-        held_out = read_split(validation, "validation", args.reading, paired, run_format)
-        if held_out.table.has_images != has_images:
-            raise InputError("The training and validation data must both be images, or both be text.")
-        seen = np.isin(held_out.groups, train.groups)
-        if seen.any():
-            say(f"{seen.sum():,} validation rows are in the training data too, and are not used for validation.")
-        groups = np.unique(held_out.groups[~seen])
-        if len(groups) < 2:
-            raise InputError(
-                f"{held_out.table.name} has under two texts that are not in the training data. "
-                "Give other validation data."
-            )
-        held_out = held_out.where(np.isin(held_out.groups, groups[sample_rows(len(groups), limit)]))
     digest = hashlib.sha256()
     for split in (train, held_out):
         for values in (
@@ -195,6 +196,17 @@ def read_dataset(
     is_local = isinstance(data, str | os.PathLike) and Path(data).expanduser().exists()
     origin = {"path": str(Path(data).expanduser().resolve()) if is_local else None, "reading": asdict(args.reading)}
     return TextDataset(train, held_out, digest.hexdigest()[:16], origin, personal_data, run_format)
+
+
+def _unseen_rows(validation: Split, train: Split, limit: int) -> Split:
+    """Up to `limit` groups of it that are not in the training data."""
+    if validation.table.has_images != train.table.has_images:
+        raise InputError("The training and validation data must both be images, or both be text.")
+    seen = np.isin(validation.groups, train.groups)
+    if seen.any():
+        say(f"{seen.sum():,} validation rows are in the training data too, and are not used for validation.")
+    groups = np.unique(validation.groups[~seen])
+    return validation.where(np.isin(validation.groups, groups[sample_rows(len(groups), limit)]))
 
 
 def read_split(

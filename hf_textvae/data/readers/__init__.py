@@ -1,1 +1,1 @@
-"""One file for each format or layout. Each turns it into rows, and `formats.READERS` lists the formats."""
+"""Turning data into rows. `formats.READERS` lists the formats of files, and `layouts.LAYOUTS` their arrangements."""

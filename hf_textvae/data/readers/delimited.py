@@ -13,15 +13,17 @@ from hf_textvae_options import ReadOptions
 from ...modeling.errors import InputError
 from ..cells import from_cell
 from .columns import expected_names
-from .header import TITLE_ROWS, Row, filled, find_header, names_in, usual_width
+from .header import SAMPLE_LINES, TITLE_ROWS, Row, column_keys, filled, header_of, names_in, usual_width
 from .lines import BLANK_LINE, BLANK_ROW, EMPTY_ROW, MAX_ROW_CHARACTERS, Record, read_lines
 from .stray_quotes import RowShape, may_be_rows
 
-SAMPLE_LINES = 200
 ONE_COLUMN = "\x1f"  # a separator that no text holds
 
 
-def read_delimited(path: Path, options: ReadOptions, usual_separator: str) -> Iterator[Record]:
+def read_delimited(
+    path: Path, options: ReadOptions, usual_separator: str, is_certain: bool = False
+) -> Iterator[Record]:
+    """The file may have another separator than the usual one, unless that `is_certain`."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     lines = partial(read_lines, path, options.encoding)
     skip = sum(1 for _ in takewhile(str.isspace, lines()))
@@ -30,16 +32,15 @@ def read_delimited(path: Path, options: ReadOptions, usual_separator: str) -> It
     declared = re.match(r'"?sep=(.)', head[0], re.IGNORECASE) if head else None
     if declared:
         skip, head = skip + 1, head[1:]
-    separator = declared[1] if declared else _find_separator(head, usual_separator, options)
+        separator = declared[1]
+    else:
+        separator = usual_separator if is_certain else _find_separator(head, usual_separator, options)
     bare = "\t" in (separator, usual_separator) and _quotes_are_text(path, options.encoding, separator)
     sample = _sample(head, separator, bare, skip)
     if not sample:
         return
-    if options.no_header:
-        header_line, names = 0, [str(index) for index in range(usual_width(sample))]
-    else:
-        header_line, names = find_header(path, sample, options)
-    keys = _distinct(map(from_cell, names))
+    header_line, names = header_of(path, sample, options)
+    keys = column_keys(map(from_cell, names))
     needed = max(index + 1 for index, name in enumerate(names) if name)
     shape = RowShape(head, [cells for line, cells in sample if line > header_line], separator)
     quoted_lines = cache(lambda: sum(text.startswith('"') or '""' in text for text in lines()))
@@ -76,15 +77,6 @@ def read_delimited(path: Path, options: ReadOptions, usual_separator: str) -> It
             )
         else:
             yield line, dict(zip(keys, map(from_cell, cells) if "'" in whole else cells, strict=False))
-
-
-def _distinct(names: Iterable[str]) -> list[str]:
-    """An empty or repeated name gets its column's number."""
-    keys, seen = [], {""}
-    for index, name in enumerate(names):
-        keys.append(f"{name}.{index}" if name in seen else name)
-        seen.add(name)
-    return keys
 
 
 def _parse(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
@@ -9,8 +10,11 @@ from hf_textvae_options import ReadOptions
 from ...modeling.errors import InputError
 from .delimited import read_delimited
 from .json_files import read_json, read_jsonl
-from .lines import Record, read_text
+from .lines import Record
 from .parquet import read_parquet
+from .part import Part
+from .text_files import read_text
+from .workbook import WORKBOOK_SUFFIXES, read_workbook
 
 READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Record]]] = {
     ".txt": read_text,
@@ -20,6 +24,9 @@ READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Record]]] = {
     ".ndjson": read_jsonl,
     ".json": read_json,
     ".parquet": read_parquet,
+    **dict.fromkeys(WORKBOOK_SUFFIXES, read_workbook),
+    ".token": read_text,  # Flickr30k
+    ".tokens": read_text,  # WikiText
 }
 
 
@@ -29,5 +36,10 @@ def format_of(path: Path) -> str:
 
 def read_file(path: Path, options: ReadOptions) -> Iterator[Record]:
     if format_of(path) not in READERS:
-        raise InputError(f"{path} is not a kind of file that can be read. Save it as {', '.join(READERS)}.")
+        raise InputError(f"{path} is not a kind of file that can be read. Save it as .txt, .csv, .jsonl or .parquet.")
     return READERS[format_of(path)](path, options)
+
+
+def file_part(files: list[Path], options: ReadOptions) -> Part:
+    """The rows of those files, end to end."""
+    return Part(str(files[0]), lambda: chain.from_iterable(read_file(file, options) for file in files), files[0])

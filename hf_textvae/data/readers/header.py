@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
@@ -9,6 +10,7 @@ from hf_textvae_options import ReadOptions
 from ...modeling.errors import InputError
 from .columns import certain_names, expected_names, fold, holds_prose
 
+SAMPLE_LINES = 200
 TITLE_ROWS = 20  # the header is looked for this far down
 _FULL_STOPS = (".", "!", "。", "！", "।", "۔")
 
@@ -26,6 +28,22 @@ def usual_width(rows: list[Row]) -> int:
 
 def names_in(cells: list[str], names: set[str]) -> bool:
     return any(fold(cell) in names for cell in cells)
+
+
+def header_of(path: Path, rows: list[Row], options: ReadOptions) -> Row:
+    """With `no_header`, the columns' numbers at line 0."""
+    if options.no_header:
+        return 0, [str(index) for index in range(usual_width(rows))]
+    return find_header(path, rows, options)
+
+
+def column_keys(names: Iterable[str]) -> list[str]:
+    """An empty or repeated name gets its column's number."""
+    keys, seen = [], {""}
+    for index, name in enumerate(names):
+        keys.append(f"{name}.{index}" if name in seen else name)
+        seen.add(name)
+    return keys
 
 
 def find_header(path: Path, rows: list[Row], options: ReadOptions) -> Row:

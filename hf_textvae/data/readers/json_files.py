@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,9 @@ MAX_JSON_OBJECTS = 5_000_000  # and lists; each takes tens of bytes, however sho
 _ROW_NAMES = ("data", "rows", "records", *TEXT_NAMES)
 
 
-def _parse_json(text: str, path: Path, first_line: int) -> Any:
+def _parse_json(text: str, path: Path, first_line: int, object_hook: Callable[[Any], Any] | None = None) -> Any:
     try:
-        return json.loads(text, strict=False)
+        return json.loads(text, strict=False, object_hook=object_hook)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg.removesuffix(' at')}). "
@@ -40,7 +40,7 @@ def read_jsonl(path: Path, options: ReadOptions) -> Iterator[Record]:
             yield number, as_fields(item)
 
 
-def load_json(path: Path, encoding: str) -> Any:
+def load_json(path: Path, encoding: str, object_hook: Callable[[Any], Any] | None = None) -> Any:
     content, objects = io.StringIO(newline=""), 0
     for line in read_lines(path, encoding, MAX_JSON_CHARACTERS):
         objects += line.count("{") + line.count("[")
@@ -48,7 +48,7 @@ def load_json(path: Path, encoding: str) -> Any:
             limits = f"{MAX_JSON_CHARACTERS:,} characters or {MAX_JSON_OBJECTS:,} objects"
             raise InputError(f"{path} is over the limit of {limits}. Save it as .jsonl.")
         content.write(line)
-    return _parse_json(content.getvalue().rstrip() or "[]", path, 1)
+    return _parse_json(content.getvalue().rstrip() or "[]", path, 1, object_hook)
 
 
 def read_json(path: Path, options: ReadOptions) -> Iterator[Record]:

@@ -4,15 +4,16 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
-from hf_textvae_options import ReadOptions
-
 from ...modeling.errors import InputError
 
 MAX_ROW_CHARACTERS = 1_000_000
+MAX_TEXT_CHARACTERS = 100_000
+HEAD_CHARACTERS = 65_536
 MAX_BLANK_LINES = 2_000_000  # in a row; a spreadsheet has about half as many rows
 
 Record = tuple[int, dict[str, Any] | str]  # a line number, and the row's fields or the reason to skip it
@@ -24,12 +25,27 @@ UNDECODED = re.compile("[\ud800-\udfff]")
 _ENCODING_ADVICE = "Name the file's encoding, as in `encoding='cp1252'` or `encoding='utf-16'`, or save it as UTF-8."
 
 
-def read_lines(path: Path, encoding: str, limit: int = MAX_ROW_CHARACTERS) -> Iterator[str]:
-    """Lines with their own line ends, whichever those are."""
+def read_lines(path: Path, encoding: str, limit: int = MAX_ROW_CHARACTERS, newline: str = "") -> Iterator[str]:
+    """Lines with their own line ends, whichever those are unless `newline` says."""
+    with _opened(path, encoding, newline) as file:
+        yield from checked_lines(file, str(path), limit)
+
+
+def read_head(path: Path, encoding: str) -> str:
+    """Enough to tell a layout by. It is empty if the file cannot be read, which reading it will explain."""
+    try:
+        with _opened(path, encoding, "") as file:
+            return file.read(HEAD_CHARACTERS).lstrip("\ufeff")
+    except InputError, UnicodeError:
+        return ""
+
+
+@contextmanager
+def _opened(path: Path, encoding: str, newline: str) -> Iterator[IO[str]]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding=encoding, errors="surrogateescape", newline="") as file:
-            yield from checked_lines(file, str(path), limit)
+        with opener(path, "rt", encoding=encoding, errors="surrogateescape", newline=newline) as file:
+            yield file
     except LookupError as error:
         raise InputError(f"There is no encoding called {encoding!r}. {_ENCODING_ADVICE}") from error
     except (OSError, EOFError, zlib.error) as error:
@@ -64,7 +80,3 @@ def checked_lines(file: IO[str], name: str, limit: int = MAX_ROW_CHARACTERS) -> 
 def text_records(lines: Iterable[str]) -> Iterator[Record]:
     for number, line in enumerate(lines, 1):
         yield number, {"text": line.rstrip("\r\n")} if line.strip() else BLANK_ROW
-
-
-def read_text(path: Path, options: ReadOptions) -> Iterator[Record]:
-    return text_records(read_lines(path, options.encoding))

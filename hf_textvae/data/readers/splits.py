@@ -1,86 +1,55 @@
-"""Finding a split in whatever was given as data: a file, a folder, a Hub id or an object."""
+"""The names of splits: which of `train2017`, `talks.dev` and `test_sft` is for training, validation or testing."""
 
-import os
 import re
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Collection, Iterable
 
 from ...modeling.errors import InputError
-from .formats import READERS, format_of
 
 SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
+NAMES_SHOWN = 8
+
+_PLAIN_ROLES = {name: role for role, names in SPLIT_NAMES.items() for name in names}
+_ROLES = _PLAIN_ROLES | {"training": "train", "testing": "test"}
 
 
-def find_splits(data: Any) -> dict[str, Any] | None:
-    """The splits of `data`, each a list of paths or an object; None if it is not divided."""
-    if isinstance(data, str | os.PathLike):
-        path = Path(os.path.expanduser(data))  # `Path.expanduser` fails on a name such as ~$a.csv
-        if path.is_dir():
-            return {split: found for split in SPLIT_NAMES if (found := _in_folder(path, split))} or None
-        if path.exists():
-            return None
-        data = _from_hub(os.fspath(data))
-    if isinstance(data, Mapping):
-        return {split: data[name] for split, names in SPLIT_NAMES.items() for name in names if name in data} or None
-    return None
+def role_of(name: str) -> str | None:
+    """Train, validation or test, if just one of them is among the words of a name."""
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    roles = {_ROLES[word] for word in map(str.lower, words) if word in _ROLES}
+    return roles.pop() if len(roles) == 1 else None
 
 
-def choose_split(data: Any, split: str) -> Any:
-    """That split, or the whole of undivided data."""
-    splits = find_splits(data)
-    if splits is None:
-        return [Path(os.path.expanduser(data))] if isinstance(data, str | os.PathLike) else data
-    if split not in splits:
-        where = os.fspath(data) if isinstance(data, str | os.PathLike) else "The data"
-        raise InputError(f"{where} has no {split} split, only {' and '.join(splits)}. Name the file to use.")
-    return splits[split]
+def is_plain(name: str) -> bool:
+    """Whether a name is that of a split and no more, up to its first full stop."""
+    return name.partition(".")[0].lower() in _PLAIN_ROLES
 
 
-def _in_folder(folder: Path, split: str) -> list[Path]:
-    names = "|".join(SPLIT_NAMES[split])
-    entries = sorted(folder.iterdir())
-    whole = [
-        path
-        for path in entries
-        if re.fullmatch(names, path.name.split(".")[0], re.IGNORECASE) and (path.is_dir() or format_of(path) in READERS)
-    ]
-    if len(whole) > 1:
-        raise InputError(f"{folder} has several {split} splits: {', '.join(path.name for path in whole)}. Name one.")
-    return whole or _shards([path for path in entries if format_of(path) in READERS], names)
+def splits_called(wanted: str, names: Collection[str]) -> list[str]:
+    """The split of that name; failing that, those for which `wanted` is another word."""
+    if wanted in names:
+        return [wanted]
+    role = _ROLES.get(wanted.lower())
+    plain = [name for name in names if is_plain(name) and role_of(name.partition(".")[0]) == role]
+    return plain or [name for name in names if role and role_of(name) == role]
 
 
-def _shards(files: list[Path], names: str) -> list[Path]:
-    """In order, and only if each is there once. They may be numbered from 0 or from 1."""
-    pattern = re.compile(rf"(?:{names})-(\d+)-of-(\d+)", re.IGNORECASE)
-    shards = {path: found for path in files if (found := pattern.match(path.name))}
-    if not shards:
-        return []
-    paths = sorted(shards, key=lambda path: int(shards[path][1]))
-    numbers = [int(shards[path][1]) for path in paths]
-    first = shards[paths[0]]
-    total = int(first[2])
-    if len(set(numbers)) < len(numbers) or len(paths) > total or any(int(one[2]) != total for one in shards.values()):
-        listing = ", ".join(path.name for path in paths[:6])
-        raise InputError(f"{paths[0].parent} mixes the shards of several sets ({listing}). Keep only one set there.")
-    if len(paths) < total:
-        start = int(numbers[0] > 0 and numbers[-1] == total)
-        missing = min(set(range(start, start + len(paths) + 1)) - set(numbers))
-        name = f"{first.string[: first.start(1)]}{missing:0{len(first[1])}}{first.string[first.end(1) :]}"
+def choose_split(wanted: str, names: Collection[str], where: str, option: str = "split") -> str:
+    """`option` is how the user would name another."""
+    found = splits_called(wanted, names)
+    if len(found) > 1:
         raise InputError(
-            f"{paths[0].parent} has {len(paths)} of {total} shards, and lacks {name}. Copy the rest, or name one file."
+            f"{where} has several {wanted} splits: {listed(found)}. Name one, as in `{option}='{found[0]}'`."
         )
-    return paths
+    if not found:
+        example = next(iter([*splits_called("validation", names), *names]))
+        raise InputError(
+            f"{where} has no {wanted} split, only {listed(names)}. Name the one to use, as in `{option}='{example}'`."
+        )
+    return found[0]
 
 
-def _from_hub(name: str) -> Any:
-    missing = f"There is no file or folder {name!r}"
-    looks_local = format_of(Path(name)) in READERS or Path(name.split("/")[0]).exists()
-    if looks_local or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-        raise InputError(f"{missing}. Check the path; a data set on the Hub is named as owner/name.")
-    from datasets import load_dataset
-
-    try:
-        return load_dataset(name)
-    except Exception as error:  # the library raises a dozen kinds, according to what failed
-        raise InputError(f"{missing}, and it could not be loaded from the Hub: {error}") from error
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    if len(names) > NAMES_SHOWN:
+        return f"{', '.join(names[:NAMES_SHOWN])} and {len(names) - NAMES_SHOWN:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
