@@ -162,7 +162,7 @@ def _add_judging(commands: Any) -> None:
         parser.add_argument(
             "--samples", type=int, default=16, metavar="K", help="importance samples a text (default: 16)"
         )
-        parser.add_argument("--num-beams", type=int, default=5, metavar="N", help="for a captioner (default: 5)")
+        parser.add_argument("--num-beams", type=int, metavar="N", help="for a captioner (default: the model's)")
         parser.add_argument("--cache-dir", metavar="DIR", help="for image features")
         parser.add_argument(
             "--baselines", action="store_true", help="add a 5-gram model, and with labels LSA and word2vec"
@@ -253,7 +253,7 @@ def _add_row_commands(commands: Any) -> None:
     caption = row_command(
         "caption", "caption, translate or summarise", "source", "images, folders of images, texts, or data files"
     )
-    caption.add_argument("--num-beams", type=int, metavar="N", help="(default: 5)")
+    caption.add_argument("--num-beams", type=int, metavar="N", help="(default: the model's, usually 5)")
     caption.add_argument(
         "--length-penalty", type=float, metavar="P", help="higher favours longer texts (default: the model's)"
     )
@@ -262,6 +262,11 @@ def _add_row_commands(commands: Any) -> None:
         type=int,
         metavar="N",
         help="no run of N tokens comes twice; 0 allows any (default: the model's)",
+    )
+    caption.add_argument(
+        "--by-sentence",
+        action=argparse.BooleanOptionalAction,
+        help="split texts into sentences (default: for a translator of sentences)",
     )
     caption.add_argument("--prefix", default="", metavar="TEXT", help="start every text with these words")
     caption.add_argument(

@@ -212,7 +212,8 @@ def outliers(args: Namespace) -> None:
 
 def caption(args: Namespace) -> None:
     captioner = Captioner.from_pretrained(args.model, args.device)
-    options = {name: getattr(args, name) for name in ("num_beams", "length_penalty", "no_repeat_ngram_size", "prefix")}
+    names = ("num_beams", "length_penalty", "no_repeat_ngram_size", "prefix", "by_sentence")
+    options = {name: getattr(args, name) for name in names}
     options["banned_words"] = [word for words in args.banned_words for word in words.split(",") if word.strip()]
     sampling = {"temperature": args.temperature, "seed": generator_for(args.seed)}
 

@@ -68,7 +68,9 @@ class TrainingArguments:
     steps: int | None = budget(None, "instead of minutes; repeats exactly", check=between(1, 10**12))
     seed: int = running(0, "of the weights, the order of the data and all noise", check=between(0, 2**32 - 1))
     encoder: str | None = parts(
-        None, "a Hub id, a folder or scratch; by default MiniLM for a VAE, and DINOv2 for images", needs="encoder"
+        None,
+        "a Hub id, a folder or scratch; by default MiniLM for a VAE, and DINOv2 or CLIP for images",
+        needs="encoder",
     )
     decoder: str | None = parts(None, "a causal language model, such as distilbert/distilgpt2")
     editor: str | None = parts(

@@ -14,7 +14,7 @@ from PIL import Image
 from hf_textvae.baselines import autoencoder
 from hf_textvae.baselines.word_fitting import has_gensim
 from hf_textvae.training import arguments as training_arguments
-from hf_textvae.training import model_init, sentence_encoders
+from hf_textvae.training import image_encoders, sentence_encoders
 from hf_textvae_cli.training import DEMO_RECIPE
 from hf_textvae_options import TRAINING_OPTIONS
 from tests.helpers import draw_scenes, pairs, reviews, texts, write_jsonl, write_lines
@@ -47,7 +47,7 @@ def workplace(tmp_path, monkeypatch, hub, tiny, real_default, meaning_folder, ca
     given, brief = training_arguments.given_options, {"minutes": None, "steps": 3}
     for module in (training_arguments, autoencoder):  # the other baselines take no steps, and keep the real one
         monkeypatch.setattr(module, "given_options", lambda options, recipe=None: given(options | brief, recipe))
-    monkeypatch.setattr(model_init, "DEFAULT_IMAGE_ENCODER", "scratch")
+    monkeypatch.setattr(image_encoders, "default_for", lambda images: "scratch")
     return tmp_path
 
 

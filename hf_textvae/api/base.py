@@ -163,7 +163,7 @@ class TrainedModel:
         self,
         data: Any,
         samples: int = 16,
-        num_beams: int = 5,
+        num_beams: int | None = None,
         seed: int = 0,
         cache_dir: str | Path | None = None,
         baselines: bool = False,
@@ -172,7 +172,7 @@ class TrainedModel:
         **reading: Any,
     ) -> EvalOutput:
         check_count("samples", samples)
-        check_count("num_beams", num_beams, maximum=MAX_BEAMS)
+        check_count("num_beams", 1 if num_beams is None else num_beams, maximum=MAX_BEAMS)
         check_seed(seed)
         wants_baselines = baselines or baseline_data is not None
         if wants_baselines and not self.evaluator.has_baselines:

@@ -8,7 +8,7 @@ import torch
 
 from ..data.dataset import Examples
 from ..evaluation.captions import CaptionEvaluator
-from ..inference.captioning import Writer, prepare_sources
+from ..inference.captioning import Writer, prepare_sources, usual_beams
 from ..inference.decoding import MAX_BEAMS, Candidate, check_count, generation_kwargs, generator_for
 from ..inference.inputs import as_sources, as_texts, tokenized
 from ..inference.scoring import sequence_losses
@@ -37,12 +37,13 @@ class Captioner(TrainedModel):
         prefix: str = "",
         banned_words: str | Sequence[str] = (),
         no_repeat_ngram_size: int | None = None,
+        by_sentence: bool | None = None,
     ) -> list[str]:
         """One text for each input.
 
         Args:
             inputs: Image paths or PIL images, or strings for a model that reads text.
-            num_beams: Five by default.
+            num_beams: Five by default, or 48 where they are ranked by consensus.
             length_penalty: A higher one favours longer texts. By default, the one that did best on held-out data.
             temperature: Above 0, sample.
             seed: For sampling: a number, or a generator.
@@ -51,6 +52,7 @@ class Captioner(TrainedModel):
             banned_words: Words or phrases that are never written, in any letter case.
             no_repeat_ngram_size: No run of this many tokens comes twice; 0 allows any. By default, as for
                 `length_penalty`.
+            by_sentence: Split a text into sentences. By default, if the model was trained to translate single ones.
 
         Example:
             >>> translator.caption("1 2")
@@ -58,9 +60,10 @@ class Captioner(TrainedModel):
             >>> "zwei" in translator.caption("1 2", banned_words=["zwei"])[0]
             False
         """
-        search = {"length_penalty": length_penalty, "no_repeat_ngram_size": no_repeat_ngram_size}
-        sampling = {"temperature": temperature, "seed": seed, "max_new_tokens": max_new_tokens}
-        found = self._write(inputs, num_beams=num_beams, prefix=prefix, banned_words=banned_words, **search, **sampling)
+        search: dict[str, Any] = {"length_penalty": length_penalty, "no_repeat_ngram_size": no_repeat_ngram_size}
+        sampling: dict[str, Any] = {"temperature": temperature, "seed": seed, "max_new_tokens": max_new_tokens}
+        steering: dict[str, Any] = {"prefix": prefix, "banned_words": banned_words, "by_sentence": by_sentence}
+        found = self._write(inputs, num_beams=num_beams, **search, **sampling, **steering)
         return [candidates[0].text for candidates in found]
 
     def caption_in_detail(self, inputs: Any, **options: Any) -> list[Candidate]:
@@ -93,7 +96,7 @@ class Captioner(TrainedModel):
             'eins zwei'
         """
         check_count("n", n, maximum=MAX_BEAMS)
-        beams = max(n, 5) if num_beams is None else num_beams
+        beams = max(n, 5, usual_beams(self.model)) if num_beams is None else num_beams
         check_count("num_beams", beams, minimum=max(n, 2))
         return self._write(inputs, n, num_beams=beams, temperature=0.0, **options)
 
@@ -132,10 +135,11 @@ class Captioner(TrainedModel):
         prefix: str = "",
         banned_words: str | Sequence[str] = (),
         no_repeat_ngram_size: int | None = None,
+        by_sentence: bool | None = None,
         confidence: bool = False,
     ) -> list[list[Candidate]]:
         if num_beams is None:
-            num_beams = 1 if temperature else self.model.generation_config.num_beams or 1
+            num_beams = 1 if temperature else usual_beams(self.model)
         options = generation_kwargs(
             num_beams,
             temperature,
@@ -147,7 +151,7 @@ class Captioner(TrainedModel):
         )
         start = "".join(_checked_words("prefix", [prefix] if prefix else []))
         banned = _checked_words("banned_words", banned_words)
-        writer = Writer(self.model, self.processor, options, start, banned, confidence)
+        writer = Writer(self.model, self.processor, options, start, banned, confidence, by_sentence)
         return writer.write(as_sources(self.model, inputs))
 
 

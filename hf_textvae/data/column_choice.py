@@ -58,6 +58,7 @@ class Sample:
         has_images = expects_images or bool(source and (self.holds_images(source) or fold(source) == "filename"))
         others = [column for column in self.columns if column not in (source, label)]
         if has_images:
+            others = [column for column in others if not self._holds_numbers(column)]  # such as a caption's own number
             text = text or obvious_column(self.rows, others, TEXT_NAMES)
         if source:
             text = text or obvious_column(self.rows, others, (*TARGET_NAMES, "text")) or self._references(numbered)
@@ -141,6 +142,12 @@ class Sample:
 
     def _holds_pictures(self, column: str) -> bool:
         return any(isinstance(cell, Picture) for cell in self._cells(column))
+
+    def _holds_numbers(self, column: str) -> bool:
+        """Under a name that does not say that they are the texts, as they may be for pictures of meters."""
+        return fold(column) not in (*TEXT_NAMES, "label") and all(
+            str(cell).strip().isdigit() for cell in self._cells(column)
+        )
 
     def _holds_words(self, column: str) -> bool:
         """And neither ids nor classes."""

@@ -1,5 +1,8 @@
 """Words, in any script. Where a script has no spaces between them, each character counts as one."""
 
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
 import regex
 
 HAN = r"\p{Han}"
@@ -17,3 +20,17 @@ def split_words(text: str) -> list[str]:
 def plain_words(text: str) -> list[str]:
     """Lower case and without punctuation, as caption papers score."""
     return split_words(_PUNCTUATION.sub(" ", text.lower()))
+
+
+def ngram_counts[Item](items: Sequence[Item], order: int) -> Counter[tuple[Item, ...]]:
+    return Counter(zip(*(items[start:] for start in range(order)), strict=False))
+
+
+def has_repeats(items: Sequence[Hashable], order: int) -> bool:
+    """Whether a run of that many comes twice."""
+    return max(ngram_counts(items, order).values(), default=0) > 1
+
+
+def repeats_words(text: str) -> bool:
+    """A pair of them, which is how a loop begins."""
+    return has_repeats(plain_words(text), 2)

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Examples
-from ..data.words import plain_words
-from ..inference.captioning import Writer, decode_sources, written_pairs
+from ..data.words import plain_words, repeats_words
+from ..inference.captioning import Writer, decode_sources, usual_beams, written_pairs
 from ..inference.confidence import Reading, confidences, read_pairs
 from ..inference.decoding import generation_kwargs
 from ..inference.scoring import sequence_losses
 from ..modeling.source_conditioned import SourceConditionedModel
-from .dataset import EvalDataset
+from .dataset import EvalDataset, texts_by_source
 from .evaluator import EvalOutput, Evaluator
 from .latent import others
 from .likelihood import is_lossless, per_word_and_byte, with_error
-lazy from .text_metrics import RougeL, caption_metrics, repeats_words
+lazy from .text_metrics import RougeL, caption_metrics
 
 
 def source_gain(
@@ -32,18 +32,25 @@ def source_gain(
 class CaptionEvaluator(Evaluator):
     model: SourceConditionedModel
 
+    @property
+    def num_beams(self) -> int:
+        return self.config.num_beams or usual_beams(self.model)
+
     def methods(self, bleu: str) -> list[str]:
         form = "lower case, no punctuation" if self.model.config.reads_images else "lower case"
-        return [*super().methods(bleu), f"text metrics: {self.config.num_beams} beams, {form}, {bleu}, all references"]
+        search = f"{self.num_beams} beams" + " ranked by consensus" * bool(
+            self.model.config.consensus and self.num_beams > 1
+        )
+        return [*super().methods(bleu), f"text metrics: {search}, {form}, {bleu}, all references"]
 
     def measure(self, dataset: EvalDataset) -> EvalOutput:
         model, tokenizer, config = self.model, self.tokenizer, self.config
         examples, texts, sources = dataset.examples, dataset.texts, dataset.sources
         assert examples.sources is not None
-        firsts, owners, references = dataset.by_source()
+        firsts, owners, references = texts_by_source(np.array(sources, dtype=object), texts)
         nll = sequence_losses(model, examples)
         distinct = examples.sources.select(firsts)
-        options = generation_kwargs(config.num_beams, num_return_sequences=min(config.num_beams, 3))
+        options = generation_kwargs(self.num_beams, num_return_sequences=min(self.num_beams, 3))
         if model.config.by_sentence:
             beams = Writer(model, tokenizer, options).write([sources[row] for row in firsts])
         else:
@@ -80,7 +87,7 @@ class CaptionEvaluator(Evaluator):
 
 def _confidence_figures(model: SourceConditionedModel, reading: Reading, overlaps: np.ndarray) -> dict[str, float]:
     """Its mean, to set beside ROUGE-L, and the ROUGE-L of the texts in its upper and its lower half."""
-    if not (model.config.confidence and model.attached):
+    if (model.config.confidence or {}).get("file") not in model.attached:
         return {}
     confidence, unfamiliar = confidences(model, reading)
     lower, upper = np.array_split(overlaps[confidence.argsort(kind="stable")], 2)
@@ -106,4 +113,5 @@ def _faults(
     best_reference = np.full(len(written), -np.inf)
     np.maximum.at(best_reference, owners, -nll / wanted.texts.lengths**penalty)
     chosen = fluency * written.texts.lengths ** (1.0 - penalty)
-    return ["search" if better else "model" for better in best_reference > chosen + 1e-5]
+    is_missed = (best_reference > chosen + 1e-5) & (not model.config.consensus)  # which passes over likelier texts
+    return ["search" if missed else "model" for missed in is_missed]

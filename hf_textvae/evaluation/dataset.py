@@ -1,5 +1,6 @@
 """The data that a model is evaluated on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,13 +36,14 @@ class EvalDataset:
         texts, sources = (list(table.values(name, rows)) for name in ("text", "source"))
         return cls(examples, texts, sources, [label or None for label in table.labels(rows)], **counts)
 
-    def by_source(self) -> tuple[np.ndarray, np.ndarray, list[list[str]]]:
-        """The first row of each distinct source, the source of each row, and each source's texts."""
-        _, firsts, owners = np.unique(np.array(self.sources, dtype=object), return_index=True, return_inverse=True)
-        references: list[list[str]] = [[] for _ in firsts]
-        for owner, text in zip(owners, self.texts, strict=True):
-            references[owner].append(text)
-        return firsts, owners, references
+
+def texts_by_source(sources: np.ndarray, texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray, list[list[str]]]:
+    """The first row of each distinct source, the number of each row's source, and each source's texts."""
+    _, firsts, owners = np.unique(sources, return_index=True, return_inverse=True)
+    references: list[list[str]] = [[] for _ in firsts]
+    for owner, text in zip(owners, texts, strict=True):
+        references[owner].append(text)
+    return firsts, owners, references
 
 
 def were_trained_on(table: Table, rows: np.ndarray, known: TrainingHashes) -> np.ndarray:

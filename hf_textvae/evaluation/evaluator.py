@@ -39,7 +39,7 @@ class EvalConfig:
     samples: int = 16  # importance samples a text
     reconstructions: int = 2000
     drawn_texts: int = 500
-    num_beams: int = 5
+    num_beams: int | None = None  # by default the model's own
     seed: int = 0
 
 

@@ -13,7 +13,7 @@ import regex
 import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
 
-from ..data.words import HAN, OTHER_UNSPACED, plain_words
+from ..data.words import HAN, OTHER_UNSPACED, ngram_counts, plain_words
 
 _HAN, _OTHER_UNSPACED = regex.compile(f"[{HAN}]"), regex.compile(f"[{OTHER_UNSPACED}]")
 _OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}\p{Cyrillic}\p{Greek}\p{Common}]")
@@ -92,13 +92,6 @@ class RougeL(_TextMetric):
         return np.array([scorer.score_multi(wanted, text)["rougeL"].fmeasure for text, wanted in pairs], float)
 
 
-Ngrams = Counter[tuple[str, ...]]
-
-
-def _ngrams(words: list[str], order: int) -> Ngrams:
-    return Counter(zip(*(words[start:] for start in range(order)), strict=False))
-
-
 class Cider(_TextMetric):
     """CIDEr-D (Vedantam et al. 2015) times 100, with document frequencies from the references."""
 
@@ -115,13 +108,13 @@ class Cider(_TextMetric):
     @staticmethod
     def _similarities(written: list[list[str]], wanted: list[list[list[str]]], order: int) -> list[float]:
         documents = Counter(
-            gram for texts in wanted for gram in {gram for words in texts for gram in _ngrams(words, order)}
+            gram for texts in wanted for gram in {gram for words in texts for gram in ngram_counts(words, order)}
         )
 
         def weights(words: list[str]) -> dict[tuple[str, ...], float]:
             return {
                 gram: count * math.log(len(wanted) / max(documents[gram], 1))
-                for gram, count in _ngrams(words, order).items()
+                for gram, count in ngram_counts(words, order).items()
             }
 
         def similarity(words: list[str], reference: list[str]) -> float:
@@ -134,11 +127,6 @@ class Cider(_TextMetric):
             float(np.mean([similarity(words, other) for other in texts]))
             for words, texts in zip(written, wanted, strict=True)
         ]
-
-
-def repeats_words(text: str, size: int = 2) -> bool:
-    """Whether a run of that many words comes twice."""
-    return max(_ngrams(plain_words(text), size).values(), default=0) > 1
 
 
 def bleu(predictions: list[str], references: list[list[str]], lowercase: bool = False) -> float:

@@ -14,7 +14,10 @@ _LETTER = rf"[\w--[{UNSPACED}]]"
 
 
 class BannedWords(LogitsProcessor):
-    """Forbids the token that would complete one. `bad_words_ids` bans one spelling, and the model finds another."""
+    """Forbids the token that would complete one. `bad_words_ids` bans one spelling, and the model finds another.
+
+    So a longer word is barred too if its tokens pass through a banned one, as "cat" and "ch" would.
+    """
 
     def __init__(self, words: Sequence[str], tokenizer: Tokenizer, candidates: int) -> None:
         """`candidates` are the best tokens of each row that the search can choose from."""

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ..data.batching import length_groups
@@ -14,6 +15,7 @@ from ..modeling.errors import BadItem, InputError
 from ..modeling.processing import Processor, tokenizer_of
 from ..modeling.source_conditioned import SourceConditionedModel
 from ..progress import Progress
+from . import consensus
 from .banned_words import BannedWords
 from .confidence import ConfidenceScale, confidences, read_pairs
 from .decoding import ROWS_AT_ONCE, Candidate, to_texts
@@ -44,16 +46,42 @@ def decode_sources(
     prompt: Tensor | None = None,
 ) -> list[list[Candidate]]:
     """The candidates for each source, in order. Only beam search gives scores. Each text starts with `prompt`."""
-    returned, beams = options.get("num_return_sequences", 1), options["num_beams"]
-    results: list[list[Candidate]] = [[] for _ in range(len(sources))]
-    for rows, inputs in source_batches(model, sources, max(returned, beams)):
+    found: dict[int, list[Candidate]] = {}
+    for rows, inputs in source_batches(
+        model, sources, max(options.get("num_return_sequences", 1), options["num_beams"])
+    ):
         if prompt is not None:
             inputs["decoder_input_ids"] = prompt.to(model.device).expand(len(rows), -1)
-        output = model.generate(**inputs, **options, return_dict_in_generate=True, with_scores=beams > 1)
-        scores = output.sequences_scores.tolist() if beams > 1 else [np.nan] * len(output.sequences)
-        for row, text, score in zip(rows.repeat(returned), to_texts(processor, output.sequences), scores, strict=True):
-            results[row].append(Candidate(text, score))
-    return results
+        found |= zip(rows, decode_batch(model, processor, inputs, options), strict=True)
+    return [found[row] for row in range(len(sources))]
+
+
+def usual_beams(model: SourceConditionedModel) -> int:
+    return consensus.BEAMS if model.config.consensus else model.generation_config.num_beams or 1
+
+
+@torch.no_grad()
+def decode_batch(
+    model: SourceConditionedModel, processor: Processor, inputs: dict[str, Tensor], options: dict[str, Any]
+) -> list[list[Candidate]]:
+    """`options` must state `num_beams`."""
+    returned, beams = options.get("num_return_sequences", 1), options["num_beams"]
+    ranker = consensus.Consensus.of(model) if beams > 1 and not options.get("do_sample") else None
+    if ranker is not None:
+        # The agreement was weighed against a plain mean, and sees to the length itself.
+        options = {"length_penalty": 1.0} | options | {"num_return_sequences": max(beams, returned)}
+    prompts = {name: part for name, part in inputs.items() if name.startswith("decoder_")}
+    source = model.encode(**{name: part for name, part in inputs.items() if name not in prompts})
+    output = model.generate(
+        encoder_outputs=source, **prompts, **options, return_dict_in_generate=True, with_scores=beams > 1
+    )
+    texts = np.array(to_texts(processor, output.sequences), object).reshape(len(source.pooled), -1)
+    scores = output.sequences_scores.cpu().numpy().reshape(texts.shape) if beams > 1 else np.full(texts.shape, np.nan)
+    if ranker is not None:
+        scores = scores + consensus.WEIGHT * ranker.agreement(source.pooled, texts.ravel().tolist())
+        best = np.argsort(-scores, kind="stable")[:, :returned]
+        texts, scores = np.take_along_axis(texts, best, 1), np.take_along_axis(scores, best, 1)
+    return [list(map(Candidate, *own, strict=True)) for own in zip(texts, scores.tolist(), strict=True)]
 
 
 def prepare_sources(model: SourceConditionedModel, processor: Processor, items: list[Any]) -> Sources:
@@ -76,12 +104,13 @@ class Writer:
     prefix: str = ""
     banned_words: Sequence[str] = ()
     with_confidence: bool = False
+    by_sentence: bool | None = None
 
     def write(self, items: list[Any]) -> list[list[Candidate]]:
         """The candidates for each image or text."""
         if self.with_confidence:
             ConfidenceScale.of(self.model)  # fails before the work
-        paragraphs = [paragraph_for(self.model.config, item) for item in items]
+        paragraphs = [paragraph_for(self.model.config, item, self.by_sentence) for item in items]
         return list(map(Paragraph.candidates, paragraphs, self._write_sentences(paragraphs), strict=True))
 
     def _write_sentences(self, paragraphs: list[Paragraph]) -> list[list[list[Candidate]]]:
@@ -107,7 +136,7 @@ class Writer:
                 BannedWords(self.banned_words, tokenizer_of(self.processor).backend_tokenizer, choices)
             ]
         if prompt is not None:
-            wanted = options.get("max_new_tokens") or model.generation_config.max_new_tokens
+            wanted = options.get("max_new_tokens") or model.generation_config.max_new_tokens or model.max_length
             options["max_new_tokens"] = int(max(min(wanted, model.backend.max_new_tokens - prompt.shape[1]), 1))
         sources = prepare_sources(model, self.processor, items)
         found = decode_sources(model, self.processor, sources, options, prompt)

@@ -65,7 +65,8 @@ class ConfidenceScale:
     def store(self, model: SourceConditionedModel, usual: UsualSources) -> None:
         tensors = {name: tensor.contiguous() for name, tensor in vars(usual).items()}
         self.file = attachment_name("sources", tensors)
-        model.config.confidence, model.attached = asdict(self), {self.file: tensors}
+        model.config.confidence = asdict(self)
+        model.attach(self.file, tensors)
 
     @classmethod
     def of(cls, model: SourceConditionedModel) -> tuple[Self, UsualSources]:

@@ -25,7 +25,10 @@ MIN_TEMPERATURE = 1e-6  # below it, sampling is greedy search but for overflow
 
 @dataclass(frozen=True)
 class Candidate:
-    """A text and the score that search ranked it by: its log-probability over length ** length_penalty."""
+    """A text and the score that it was ranked by: its log-probability over length ** length_penalty.
+
+    A model with a `Consensus` adds its agreement.
+    """
 
     text: str
     score: float

@@ -17,6 +17,7 @@ from ..modeling.configuration import SourceConditionedConfig
 from .decoding import Candidate
 
 MAX_SEVERAL = 0.2  # the share of a sentence translator's training sources that have several sentences
+MAX_MERGED = 0.03  # and the share whose several sentences became one text, as a question's become one query
 INFORMATION_RATIO = 1.6  # a translation holds as much as its source, within this factor; a summary far less
 MIN_CORRELATION = 0.6  # between the lengths of sources and texts
 STEADY_RATIO = 0.2  # the deviation of the logarithm of their ratio, for sources that are all of about one length
@@ -24,10 +25,12 @@ MIN_UNSTOPPED = 0.02  # the share of sources without a last full stop, from whic
 MIN_OPENINGS = 30  # sources that a word must start to count as an opener, for each time that it stands within one
 
 # A full stop ends no sentence after an initial, a title or a day's number: "J. Li", "Dr. Li", "z.B.", "3. Mai".
-_ABBREVIATION = r"\b(?:\p{L}|\p{Lu}\p{Ll}|\p{Lu}\p{Ll}?[bcdfghjklmnpqrstvwxz]{2}|Prof|Inc|Mme|Mlle|Sra|bzw|ca|vs)"
+_TITLES = "Mrs|Prof|Capt|Gen|Col|Sgt|Rev|Gov|Sen|Rep|Inc|Ltd|Corp|Dept|Mme|Mlle|Sra|Srta|Str|bzw|ca|vs|cf|vgl"
+_ABBREVIATION = rf"\b(?:\p{{L}}|\p{{Lu}}\p{{Ll}}|{_TITLES})"
+_BEFORE_NUMBERS = "approx|figs?|no|nos|vol|pp|art|abb|tel|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec"
 _SHORT_WORD = r"\b(?:No|Go|Hi|Oh|Ok|Ja|Da|Sí|Si|Sì)"
 _ORDINAL = r"(?:^|\b(?i:am|im|vom|zum|zur|de[rmns]|die|das|beim|seine[nmr]?|ihre[nmr]?) )\d{1,3}"
-_STOP = rf"(?:(?<={_SHORT_WORD})|(?<!{_ABBREVIATION}|{_ORDINAL}))\."
+_STOP = rf"(?:(?<={_SHORT_WORD})|(?<!{_ABBREVIATION}|{_ORDINAL}))\.(?!(?<=\b(?i:{_BEFORE_NUMBERS})\.) \d)"
 _CLOSERS = r"""["'”“’)\]»«]{0,3}"""
 _BREAK = regex.compile(
     rf"(?<=(?:{_STOP}|[!?…؟।۔։።]){_CLOSERS}(?: [»])?)\s++(?![\p{{Ll}}.!?»])"
@@ -78,9 +81,10 @@ class Paragraph:
         return "".join(text + gap for text, gap in zip(texts, [*gaps, ""], strict=True))
 
 
-def paragraph_for(config: SourceConditionedConfig, source: Any) -> Paragraph:
-    """Any other captioner reads its image or text whole."""
-    return Paragraph.of(source, config.sentence_openers or ()) if config.by_sentence else Paragraph([source], [])
+def paragraph_for(config: SourceConditionedConfig, source: Any, by_sentence: bool | None = None) -> Paragraph:
+    """Any other captioner reads its image or text whole. `by_sentence` overrules the config."""
+    is_split = config.by_sentence if by_sentence is None else by_sentence and not config.reads_images
+    return Paragraph.of(source, config.sentence_openers or ()) if is_split else Paragraph([source], [])
 
 
 def best_choices(scores: list[list[float]], count: int) -> list[list[int]]:
@@ -98,7 +102,8 @@ def best_choices(scores: list[list[float]], count: int) -> list[list[int]]:
 
 def translates_sentences(sources: list[str], texts: list[str]) -> bool:
     """Whether pairs are single sentences, each with a text that says as much and is as long as its source needs."""
-    if np.mean([len(Paragraph.of(source).sentences) > 1 for source in sources]) > MAX_SEVERAL:
+    several = np.array([[len(Paragraph.of(text).sentences) > 1 for text in side] for side in (sources, texts)])
+    if several[0].mean() > MAX_SEVERAL or (several[0] & ~several[1]).mean() > MAX_MERGED:
         return False
     sizes = [len(bz2.compress("\n".join(side).encode())) for side in (sources, texts)]
     lengths = np.log([[len(text) for text in side] for side in (sources, texts)])

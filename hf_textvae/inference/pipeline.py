@@ -9,7 +9,8 @@ from transformers.pipelines import PIPELINE_REGISTRY
 from transformers.pipelines.base import ChunkPipeline
 
 from ..modeling.processing import source_tokenizer_of
-from .decoding import Candidate, to_texts
+from ..modeling.search_options import changed_options
+from .captioning import decode_batch, usual_beams
 from .inputs import as_sources
 from .paragraphs import paragraph_for
 
@@ -42,22 +43,17 @@ class CaptionPipeline(ChunkPipeline):
     def _forward(self, inputs: dict[str, Any], **options: Any) -> dict[str, Any]:
         results = {name: inputs.pop(name) for name in ("paragraph", "is_last")}
         options = self._prepare_generate_kwargs(options)
-        beams = options.get("num_beams") or self.model.generation_config.num_beams or 1
-        output = self.model.generate(**inputs, **options, return_dict_in_generate=True, with_scores=beams > 1)
-        rows = len(inputs[self.model.main_input_name])
-        # The pipeline splits a batch along the first axis, so that axis must count inputs.
-        results = {"sequences": output.sequences.unflatten(0, (rows, -1))} | results
-        return results | ({"scores": output.sequences_scores.view(rows, -1)} if beams > 1 else {})
+        options = changed_options(options.pop("generation_config", None)) | options
+        options.pop("transformers_version", None)
+        options.setdefault("num_beams", 1 if options.get("do_sample") else usual_beams(self.model))
+        found = decode_batch(self.model, self.processor, inputs, options)
+        # The pipeline takes a batch apart, and hands on anything else whole.
+        return {"candidates": found if isinstance(results["is_last"], list) else found[0]} | results
 
     def postprocess(self, chunks: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        has_scores, sentences = "scores" in chunks[0], []
-        for chunk in chunks:
-            texts = to_texts(self.processor.tokenizer, chunk["sequences"][0])
-            scores = chunk["scores"][0].tolist() if has_scores else [math.nan] * len(texts)
-            sentences.append(list(map(Candidate, texts, scores, strict=True)))
         return [
-            {"generated_text": one.text} | ({"score": one.score} if has_scores else {})
-            for one in chunks[0]["paragraph"].candidates(sentences)
+            {"generated_text": one.text} | ({} if math.isnan(one.score) else {"score": one.score})
+            for one in chunks[0]["paragraph"].candidates([chunk["candidates"] for chunk in chunks])
         ]
 
 

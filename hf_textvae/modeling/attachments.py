@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .folders import CONFIG
 
-ATTACHMENT_KINDS = ("editor", "sources")
+ATTACHMENT_KINDS = ("editor", "sources", "consensus")
 ATTACHMENT_GLOBS = [f"{kind}-*.safetensors" for kind in ATTACHMENT_KINDS]
 ATTACHMENT_FILE = re.compile(rf"({'|'.join(ATTACHMENT_KINDS)})-[0-9a-f]{{16}}\.safetensors")
 

@@ -113,6 +113,11 @@ class NativeModel(PreTrainedModel):
         except (OSError, SafetensorError, PushError):
             return None
 
+    def attach(self, file: str, tensors: Tensors) -> None:
+        """Once the config names the file. Those that it no longer names are let go."""
+        attached = self.attached | {file: tensors}
+        self.attached = {name: attached[name] for name in self.config.attachments if name in attached}
+
     def _adopt(self, folder: Path | None, is_whole: bool) -> None:
         """Give provenance to a checkpoint that was saved without."""
         self.config.provenance = asdict(provenance_of_old_checkpoint(self.config, folder))

@@ -14,7 +14,7 @@ from .decoder import DecoderForCausalLM
 from .decoder_backends import backend_for
 from .encoders import PixelEncoder, TextEncoder
 from .errors import InputError
-from .layers import Trace, masked_mean, one_of
+from .layers import Trace, masked_mean, norm, one_of
 from .losses import IGNORED
 from .source_conditioned import EncodedSource, SourceConditionedModel
 
@@ -83,7 +83,14 @@ class CaptionerModel(SourceConditionedModel, EncoderDecoderBase):
         states = self.bridge(features, mask)
         if self.has_encoder_states:
             states = self.backend.encoder_hidden_states(states, input_ids if inputs_embeds is None else inputs_embeds)
-        return EncodedSource(last_hidden_state=states, mask=mask, pooled=masked_mean(features, mask), **trace.outputs())
+        return EncodedSource(
+            last_hidden_state=states, mask=mask, pooled=self._pooled(features, mask), **trace.outputs()
+        )
+
+    def _pooled(self, features: Tensor, mask: Tensor | None) -> Tensor:
+        """A picture's summary counts for as much as all its cells."""
+        mean = masked_mean(norm(features), mask)
+        return mean + norm(features[:, 0]) if self.config.reads_images else mean
 
     def _targets(self, labels: Tensor) -> Tensor:
         """Labels that were tokenized as a prompt is, with a start token and no end, become the processor's."""

@@ -174,10 +174,11 @@ class SourceConditionedConfig(CompositeConfig):
     by_sentence: bool = False  # it was trained to translate single sentences, so longer texts are split
     sentence_openers: list[str] | None = None  # words that start one even where the full stop before was left out
     confidence: dict[str, Any] | None = None  # the fields of a `ConfidenceScale`
+    consensus: str | None = None  # the file of a `Consensus`
 
     @property
     def attachments(self) -> list[str]:
-        return [self.confidence["file"]] if self.confidence else []
+        return [file for file in ((self.confidence or {}).get("file"), self.consensus) if file]
 
 
 class PretrainedSeq2SeqConfig(SourceConditionedConfig):
@@ -282,7 +283,7 @@ class TextVAEConfig(EncoderDecoderBaseConfig):
         return [saved["file"] for saved in (self.attributes or {}).values() if "file" in saved]
 
 
-class CaptionerConfig(EncoderDecoderBaseConfig, SourceConditionedConfig):
+class CaptionerConfig(SourceConditionedConfig, EncoderDecoderBaseConfig):
     """An encoder of images or text, a bridge and the decoder."""
 
     model_type = "textvae_captioner"

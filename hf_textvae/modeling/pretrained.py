@@ -39,6 +39,7 @@ ROLES = {
     "encoder-decoder": ("a model of the T5, BART or Marian family", "google-t5/t5-small"),
 }
 SEQ2SEQ_FAMILIES = ("t5", "bart", "marian")  # whose heads `Seq2SeqBackend` is known to reproduce
+TWO_TOWERS = ("clip", "siglip")  # of which the one for images serves
 _LOADERS = {"decoder": AutoModelForCausalLM, "encoder-decoder": AutoModelForSeq2SeqLM}
 
 
@@ -95,6 +96,8 @@ def part_config(name: str | os.PathLike[str], *roles: str, **hub: Any) -> PreTra
         raise InputError(
             f"{name} is a model of this package, not {ROLES[roles[0]][0]}. To train it further, give it as `init`."
         )
+    if config.model_type in TWO_TOWERS and "image encoder" in roles:
+        return config.vision_config
     if role_of(config) not in roles:
         raise InputError(f"{name} is a {config.model_type} model, not {ROLES[roles[0]][0]}. {_way_out(roles[0])}")
     return config
@@ -102,10 +105,12 @@ def part_config(name: str | os.PathLike[str], *roles: str, **hub: Any) -> PreTra
 
 def load_part(name: str | os.PathLike[str], *roles: str, **hub: Any) -> PreTrainedModel:
     """In float32 and from safetensors, with no code of the checkpoint's own."""
-    role = role_of(part_config(name, *roles, **hub)) or ""
+    config = part_config(name, *roles, **hub)
+    role = role_of(config) or ""
     with loading(name, role):
         model, report = _LOADERS.get(role, AutoModel).from_pretrained(
             os.path.expanduser(name),
+            config=config,
             dtype=torch.float32,
             use_safetensors=True,
             trust_remote_code=False,

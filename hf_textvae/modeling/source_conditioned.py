@@ -22,7 +22,7 @@ class EncodedSource(BaseModelOutput):
     """A source that has crossed the bridge: `last_hidden_state` is its states or its code."""
 
     mask: Tensor | None = None
-    pooled: Tensor | None = None  # [batch, channels]: the mean of the encoder's own features
+    pooled: Tensor | None = None  # [batch, channels]: the encoder's own features as one vector
 
 
 class SourceConditionedModel(TextModel):
@@ -30,7 +30,7 @@ class SourceConditionedModel(TextModel):
     description = "a captioner"
 
     def forget_fitted_parts(self) -> None:
-        self.config.confidence = None
+        self.config.confidence = self.config.consensus = None
 
     def encode(
         self,

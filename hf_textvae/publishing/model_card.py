@@ -45,6 +45,13 @@ print(model.encode(**processor("A short text.")).mean)"""
 
 _WITH_MEANING = " The first {} are its meaning, from a frozen sentence encoder, and the rest its wording."
 
+# field of the config: what `generate` alone does not do
+_BESIDES_GENERATE = {
+    "by_sentence": "splits a text into sentences, of which `generate` translates only one",
+    "consensus": "ranks the beams by consensus, which `generate` does not",
+}
+_WITH_THE_PACKAGE = "The figures below are those of `hf_textvae.load(...).caption(...)`. It {}."
+
 USAGE_WITH_TWO_TOKENIZERS = {"vae": _WITH_TWO_TOKENIZERS}
 
 # task: (title, pipeline tag, what it is, usage)
@@ -121,6 +128,7 @@ def write_card(model: TextModel) -> str:
         f"That needs only torch and `transformers{TRANSFORMERS_VERSIONS}`"
         + (", and Pillow" if config.reads_images else "")
         + ". After `import hf_textvae`, no trust flag is needed.",
+        *(_WITH_THE_PACKAGE.format(does) for field, does in _BESIDES_GENERATE.items() if getattr(config, field, None)),
         *(_run_sections(summary) if summary.held_out else ["## Results", NO_FIGURES]),
         "## Limits",
         "- It knows only the domain and language of its training data, and can repeat that data's errors and biases.\n"
@@ -210,7 +218,8 @@ def _run_sections(summary: TrainingSummary) -> list[str]:
         f"## Verdict: {figures['verdict']}",
         "\n".join(f"- {line}" for line in figures["evidence"]),
         "## Results",
-        f"On held-out texts{', which also served to choose the checkpoint' * was_trained}. ± is one standard error.",
+        f"On held-out texts{', which also served to choose the checkpoint and its settings' * was_trained}. "
+        "± is one standard error.",
         _figure_table(figures),
         "## Training",
         _course(summary) if was_trained else f"Counted on {summary.training_texts:,} texts.",

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 from scipy.special import log_expit
+from torch import Tensor
 
 from ..data.dataset import Sources
 from ..inference.captioning import source_batches
@@ -18,8 +19,12 @@ SLOPE_PRIOR = (1.0, 0.05)  # its centre and its weight; this decides only where 
 
 
 @torch.no_grad()
-def usual_sources(model: SourceConditionedModel, sources: Sources) -> UsualSources:
-    pooled = torch.cat([model.encode(**inputs).pooled.float().cpu() for _, inputs in source_batches(model, sources, 1)])
+def pooled_sources(model: SourceConditionedModel, sources: Sources) -> Tensor:
+    found = [(rows, model.encode(**inputs).pooled.float().cpu()) for rows, inputs in source_batches(model, sources, 1)]
+    return torch.cat([pooled for _, pooled in found])[np.concatenate([rows for rows, _ in found]).argsort()]
+
+
+def usual_sources(pooled: Tensor) -> UsualSources:
     _, spreads, axes = torch.linalg.svd(pooled - pooled.mean(0), full_matrices=False)
     channels, variances = pooled.shape[1], spreads.square() / len(pooled)
     count = min(MAX_AXES, len(pooled) // SOURCES_AN_AXIS, channels // 2)

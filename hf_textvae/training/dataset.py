@@ -13,14 +13,14 @@ import numpy as np
 
 from hf_textvae_options import ReadOptions, TrainingArguments
 
-from ..data.dataset import Examples
+from ..data.dataset import Examples, Sources
 from ..data.holdout import first_copies, hashes, held_out_mask, loose_hashes, row_hashes, sample_rows, within_tokens
 from ..data.personal import count_personal_data, redact
 from ..data.readers.image_folder import inspect_images, refuse_bad_images
 from ..data.readers.objects import IN_MEMORY
 from ..data.readers.opening import open_data
 from ..data.table import Table, read_table
-from ..evaluation.dataset import EvalDataset, tokenize_table, were_trained_on
+from ..evaluation.dataset import EvalDataset, texts_by_source, tokenize_table, were_trained_on
 from ..inference.training_texts import TrainingHashes
 from ..modeling.errors import InputError
 from ..modeling.hub import personal_data_in_words
@@ -29,7 +29,7 @@ from ..progress import say
 from .run_folder import DATA_ORIGIN
 
 # 1 took texts that differ in their vowel signs for the same, and held out without regard to `init`.
-# Up to 2, no latent had a meaning, and few text pairs did not start from a pretrained model.
+# Up to 2, no latent had a meaning, and a captioner's pretrained parts did not depend on the size of its data.
 RUN_FORMAT = 3
 MIN_TEXTS = 20
 MAX_HELD_OUT = 2000
@@ -53,6 +53,15 @@ class Split:
     def about(self, tokens: float, whole_groups: bool = False) -> Split:
         """A random split of it, with about that many tokens."""
         return self.where(within_tokens(self.examples.texts.lengths, tokens, self.groups if whole_groups else None))
+
+    def sources_with_texts(self, tokens: float, limit: int) -> tuple[Sources, list[list[str]]]:
+        """Up to `limit` of its sources at random, with about that many tokens in all their texts."""
+        few = self.about(tokens, whole_groups=True)
+        groups = np.unique(few.groups)
+        few = few.where(np.isin(few.groups, groups[sample_rows(len(groups), limit)]))
+        firsts, _, texts = texts_by_source(few.groups, few.values("text"))
+        assert few.examples.sources is not None
+        return few.examples.sources.select(firsts), texts
 
     def values(self, column: str) -> Any:
         return self.table.values(column, self.rows)

@@ -84,6 +84,7 @@ SIZE_BESIDE_PRETRAINED_DECODER = 2  # a place in those lists
 # An editor writes only its blanks, so its decoder runs on few positions.
 EDITOR_SHAPES = [Shape(*size, 0.7) for size in [(64, 2, 2), (96, 2, 2), (128, 2, 2), (192, 3, 2), (256, 4, 3)]]
 SHORT_RUN = 3  # passes over the data
+DROPOUT_FROM = 5  # passes; with fewer it only costs time
 SEQ2SEQ_RATE = 1.5e-4
 SEQ2SEQ_BATCH = 128  # tokens written
 EDITOR_TUNING_RATE = 5e-4

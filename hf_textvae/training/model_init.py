@@ -27,14 +27,13 @@ from ..inference.loading import load_model
 from ..inference.training_texts import TrainingHashes
 from ..modeling.configuration import PixelEncoderConfig, TextEncoderConfig, VersionedConfig
 from ..modeling.errors import InputError
-from ..modeling.pretrained import FROM_SCRATCH, ROLES, decoder_tokenizer, encoder_tokenizer, loading, part_config
+from ..modeling.pretrained import FROM_SCRATCH, decoder_tokenizer, encoder_tokenizer, loading, part_config
 from ..modeling.processing import CaptionerProcessor, Processor, source_tokenizer_of, tokenizer_of
 from ..modeling.provenance import Provenance, short_digest
 from ..modeling.summary import TrainingSummary
 from ..modeling.text_model import TextModel
 from .dataset import Split
 
-DEFAULT_IMAGE_ENCODER = ROLES["image encoder"][1]
 PRETRAINED_SIDE = 224
 
 
@@ -96,7 +95,7 @@ def vocabulary_options(args: TrainingArguments) -> dict[str, Any]:
 def from_parts(train: Split, args: TrainingArguments, new_processor: Callable[..., Processor]) -> StartingPoint:
     """`new_processor` is given the decoder's tokenizer, and the encoder's or None."""
     has_images, asked = train.table.has_images, vocabulary_options(args)
-    names = {"encoder": args.encoder or (DEFAULT_IMAGE_ENCODER if has_images else None), "decoder": args.decoder}
+    names = {"encoder": args.encoder, "decoder": args.decoder}
     names = {part: None if name == FROM_SCRATCH else name for part, name in names.items()}
     roles = {"encoder": "image encoder" if has_images else "text encoder", "decoder": "decoder"}
     configs = {part: part_config(name, roles[part]) for part, name in names.items() if name}
@@ -161,7 +160,7 @@ def from_earlier_run(train: Split, args: TrainingArguments, init: str, model_cla
     encoder, decoder = (
         getattr(summary, part) or part.upper() if part in configs else None for part in ("encoder", "decoder")
     )
-    vocabulary["max_length"] = fixed["max_length"]
+    vocabulary["max_length"] = fixed.get("max_length", vocabulary_options(args)["max_length"])  # T5 has no limit
     return StartingPoint(
         encoder, decoder, has_images, processor, vocabulary, configs, model, fixed, trained_on, sentence_encoder
     )

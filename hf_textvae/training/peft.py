@@ -1,5 +1,6 @@
 """How far each pretrained part is trained: not at all, through LoRA, or whole."""
 
+import warnings
 from collections.abc import Iterable
 from importlib.util import find_spec
 
@@ -43,13 +44,19 @@ class Tuning:
     def finish(self) -> None:
         """Leave a plain model, which needs no peft."""
         while self._adapted:
-            self._adapted.pop().merge_and_unload()
+            with warnings.catch_warnings():
+                warnings.filterwarnings(
+                    "ignore", "Input and output embeddings are no longer tied"
+                )  # Flan-T5's never were
+                self._adapted.pop().merge_and_unload()
         if "encoder" in self.model.pretrained_parts():
             self.model.config.frozen_encoder = True
 
 
 def train_only_attention(part: PreTrainedModel) -> None:
-    part.requires_grad_(False)
+    """With the norms and biases, which cost nothing."""
+    for weight in part.parameters():
+        weight.requires_grad_(weight.ndim == 1)
     if not (layers := [module for module in part.modules() if type(module).__name__.endswith("Attention")]):
         raise InputError(f"A {part.config.model_type} model has no attention to tune. Choose lora or whole.")
     for layer in layers:

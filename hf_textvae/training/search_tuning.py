@@ -5,22 +5,26 @@ penalty, and blocking needs another only for the sources whose texts repeat them
 """
 
 from collections.abc import Callable
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from ..data.dataset import Sources
-from ..evaluation.text_metrics import repeats_words
+from ..data.words import has_repeats, repeats_words, split_words
 from ..inference.captioning import source_batches
 from ..inference.decoding import to_texts
 from ..modeling.beam_search import Hypothesis
 from ..modeling.processing import Processor
 from ..modeling.source_conditioned import SourceConditionedModel
 
-PENALTIES = (0.0, 0.5, 1.0, 1.5, 2.0)
+PENALTIES = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 BLOCKED_RUNS = (4, 3, 2)  # tokens, mildest first
-RARE = 0.1  # the share of people's texts that may repeat a run, for blocking it to be the setting to beat
+# The share of people's texts that may repeat a run, for blocking it to be the setting to beat. A picture can be
+# described in many ways, but a text may call for just one, such as a date.
+RARE = {"images": 0.2, "text": 0.03}
+LENGTH_SHARE = 0.9  # of people's: the words that a model is least sure of are best left out
 LOOP_COST = 0.1  # a share of the score, that is worth losing for each output that stops repeating itself
 
 
@@ -29,21 +33,27 @@ class Setting(NamedTuple):
     no_repeat_ngram_size: int = 0
 
 
-def usual_setting(texts: list[list[int]], is_translator: bool) -> Setting:
-    """From the tokens of training texts. A translation must repeat whatever its source does."""
-    rare = [size for size in BLOCKED_RUNS if np.mean([_repeats(text, size) for text in texts]) <= RARE]
-    return Setting(no_repeat_ngram_size=0 if is_translator else min(rare, default=0))
+def usual_blocking(texts: list[list[int]], of_images: bool) -> int:
+    """The shortest run that people's texts seldom repeat, from their tokens."""
+    shares = {size: fmean(has_repeats(text, size) for text in texts) for size in BLOCKED_RUNS}
+    return min((size for size, share in shares.items() if share <= RARE["images" if of_images else "text"]), default=0)
 
 
-def _repeats(tokens: list[int], size: int) -> bool:
-    runs = list(zip(*(tokens[start:] for start in range(size)), strict=False))
-    return len(set(runs)) < len(runs)
+def usual_setting(texts: dict[Setting, list[str]], references: list[list[str]], blocked: int) -> Setting:
+    """With the penalty that writes at people's length, which a few sources show better than they show a score."""
+    wanted = fmean(fmean(len(split_words(text)) for text in own) for own in references)
+
+    def gap(setting: Setting) -> tuple[float, float]:
+        words = fmean(len(split_words(text)) for text in texts[setting])
+        return abs(words - LENGTH_SHARE * wanted), abs(setting.length_penalty - 1)
+
+    return min((Setting(penalty, blocked) for penalty in PENALTIES), key=gap)
 
 
 def texts_by_setting(model: SourceConditionedModel, processor: Processor, sources: Sources) -> dict[Setting, list[str]]:
     chosen, found = _search(model, sources, 0), {}
     for size in (0, *BLOCKED_RUNS):
-        if rows := [row for row, own in enumerate(chosen) if size and any(_repeats(text, size) for text in own)]:
+        if rows := [row for row, own in enumerate(chosen) if size and any(has_repeats(text, size) for text in own)]:
             for row, own in zip(rows, _search(model, sources.select(np.array(rows)), size), strict=True):
                 chosen[row] = own
         for place, penalty in enumerate(PENALTIES):
@@ -69,14 +79,22 @@ def _search(model: SourceConditionedModel, sources: Sources, blocked: int) -> li
     return [[best(own, penalty) for penalty in PENALTIES] for own in finished]
 
 
-def best_setting(texts: dict[Setting, list[str]], score: Callable[[list[str]], np.ndarray], usual: Setting) -> Setting:
-    """Another setting must beat the `usual` one by more than the standard error of their difference."""
+def best_setting[Choice](
+    texts: dict[Choice, list[str]],
+    score: Callable[[list[str]], np.ndarray],
+    usual: Choice,
+    may_repeat: np.ndarray | bool = False,
+) -> Choice:
+    """Another setting must beat the `usual` one by more than the standard error of their difference.
+
+    `may_repeat` marks the sources whose texts are right to.
+    """
     scores = {setting: score(own) for setting, own in texts.items()}
-    cost = LOOP_COST * scores[usual].mean()
+    cost = np.where(may_repeat, 0, LOOP_COST * scores[usual].mean())
     merits = {setting: scores[setting] - cost * np.array([*map(repeats_words, own)]) for setting, own in texts.items()}
 
-    def sure_gain(setting: Setting) -> float:
+    def sure_gain(setting: Choice) -> float:
         gains = merits[setting] - merits[usual]
-        return gains.mean() - gains.std(ddof=1) / len(gains) ** 0.5 - 1e-9 * (setting != usual)
+        return float(gains.mean() - gains.std(ddof=1) / len(gains) ** 0.5)
 
-    return max(texts, key=sure_gain)
+    return max([usual, *texts], key=sure_gain)

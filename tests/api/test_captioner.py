@@ -4,18 +4,20 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from transformers import AutoModel, BitImageProcessorPil, Dinov2Config, ResNetConfig, ViTConfig
+from transformers import AutoModel, BitImageProcessorPil, CLIPConfig, Dinov2Config, ResNetConfig, ViTConfig
 
 import hf_textvae
 from hf_textvae import Captioner, CaptionerModel, InputError
 from hf_textvae.data.feature_cache import FeatureCache
 from hf_textvae.inference.features import prepare_images
+from hf_textvae.training.image_encoders import FOR_FEW
 from tests.helpers import EOS, TINY, draw_scenes, pairs, until_end
 
 SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 32, "image_size": 224}
 ENCODERS = {
     "dinov2": Dinov2Config(**SMALL),
     "vit": ViTConfig(**SMALL, intermediate_size=16),
+    "clip": CLIPConfig(vision_config=SMALL | {"intermediate_size": 16}, text_config=SMALL | {"intermediate_size": 16}),
     "resnet": ResNetConfig(embedding_size=4, hidden_sizes=[8, 8], depths=[1, 1]),
 }
 
@@ -123,7 +125,8 @@ def check_frozen_encoder(name, tmp_path):
     captioner, image = Captioner.from_pretrained(tmp_path / "out"), str(tmp_path / "data" / "000.png")
     pixels = captioner.processor(image)["pixel_values"]
     with torch.no_grad():
-        original = AutoModel.from_pretrained(name)(pixel_values=pixels).last_hidden_state
+        stock = AutoModel.from_pretrained(name)
+        original = getattr(stock, "vision_model", stock)(pixel_values=pixels).last_hidden_state
         torch.testing.assert_close(captioner.model.encoder(pixel_values=pixels).last_hidden_state, original)
     cache = FeatureCache(None, captioner.model, captioner.processor)
     stored = torch.from_numpy(cache.load(cache.file_for(image)))[None]
@@ -140,7 +143,9 @@ def test_each_family_of_image_encoder(family, tmp_path):
 
 
 @pytest.mark.download
-@pytest.mark.parametrize("name", ["facebook/dinov2-small", "microsoft/resnet-50", "google/vit-base-patch16-224"])
+@pytest.mark.parametrize(
+    "name", ["facebook/dinov2-small", "microsoft/resnet-50", "google/vit-base-patch16-224", FOR_FEW]
+)
 def test_real_image_encoders(name, tmp_path):
     check_frozen_encoder(name, tmp_path)
 

@@ -161,3 +161,9 @@ def test_heic_is_read(tmp_path):
     (tmp_path / "a.heic").write_bytes((tmp_path / "a.heic").read_bytes()[:-10])
     with pytest.raises(InputError, match="a.heic"):
         open_picture(tmp_path / "a.heic")
+
+
+def test_the_numbers_of_captions_are_not_taken_for_them(tmp_path):
+    put(tmp_path, {"a.jpg": None, "b.jpg": None, "metadata.csv": "file_name,comment_number\na.jpg,0\nb.jpg,1\n"})
+    with pytest.raises(InputError, match="which column"):
+        captions_of(tmp_path, tmp_path)

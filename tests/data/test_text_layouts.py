@@ -248,3 +248,10 @@ def test_sheets_are_chosen_or_asked_for(tmp_path):
             texts_of(path, **options)
     assert texts_of(path, sheet="June")[0] == "Good in June"
     assert texts_of(workbook(tmp_path / "c.xlsx", Train=may, Test=june), "test")[0] == "Good in June"
+
+
+@pytest.mark.parametrize("others", [["data/old.csv"], ["docs/a.md", "docs/b.md", "notes/c.txt"]], ids=str)
+def test_a_table_is_not_passed_over_for_the_folders_beside_it(others, tmp_path):
+    put(tmp_path, dict.fromkeys(["reviews.csv", *others], "text\nthe soup was good\n"))
+    with pytest.raises(InputError, match="both reviews.csv and"):
+        texts_of(tmp_path)

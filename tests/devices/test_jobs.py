@@ -27,8 +27,10 @@ CLOSE = {"atol": 2e-2, "rtol": 1e-2}  # a GPU may convolve and recur in TensorFl
 
 def trained(data, folder, device, tiny, **options):
     """The model on the device, and the same on the CPU."""
-    options |= {part: tiny(options[part]) for part in options if options[part] in ("bert", "gpt2", "llama", "t5")}
-    options = BRIEF | ({} if "decoder" in options else TINY) | options
+    options |= {
+        part: tiny(options[part]) for part in options if options[part] in ("bert", "gpt2", "llama", "t5", "flan-t5")
+    }
+    options = BRIEF | ({} if options.keys() & {"decoder", "init"} else TINY) | options
     result = hf_textvae.train(data, folder, device=device, **{k: v for k, v in options.items() if v is not None})
     assert result.figures["verdict"] and result.report.exists()
     there, here = hf_textvae.load(folder, device), hf_textvae.load(folder, "cpu")
@@ -113,8 +115,14 @@ def test_language_model(device, tmp_path, tiny, options):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"bridge": "vector"}, {"encoder": "bert"}, {"decoder": "gpt2", "decoder_tuning": "lora"}],
-    ids=["native", "vector", "frozen encoder", "pretrained decoder"],
+    [
+        {},
+        {"bridge": "vector"},
+        {"encoder": "bert"},
+        {"decoder": "gpt2", "decoder_tuning": "lora"},
+        {"init": "flan-t5", "dropout": None},
+    ],
+    ids=["native", "vector", "frozen encoder", "pretrained decoder", "encoder-decoder"],
 )
 def test_translator(device, tmp_path, tiny, options):
     model, on_cpu = trained(pairs(200), tmp_path / "m", device, tiny, task="caption", **options)
@@ -122,6 +130,7 @@ def test_translator(device, tmp_path, tiny, options):
     np.testing.assert_allclose(*(one.score(sources, ["eins", "drei vier"]) for one in (model, on_cpu)), **CLOSE)
     assert [len(found) for found in model.n_best(sources, 2)] == [2, 2]
     assert len(model.caption(sources, temperature=1.0, seed=0)) == 2
+    assert len(model.caption_in_detail(sources, banned_words="zwei")) == 2
 
 
 @pytest.mark.parametrize("encoder", ["scratch", "resnet"])

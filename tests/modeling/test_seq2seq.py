@@ -6,6 +6,7 @@ from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from hf_textvae import InputError, PretrainedSeq2SeqModel, TextVAEModel
 from hf_textvae.modeling import generation
+from hf_textvae.modeling.steppers import Seq2SeqStepper, Stepper
 from tests.helpers import texts
 from tests.pretrained import SEQ2SEQ
 
@@ -37,11 +38,29 @@ def test_logits_and_loss_are_the_stock_models_before_and_after_saving(name, tiny
 def test_our_search_writes_what_the_stock_model_does(family, beams, tiny, monkeypatch):
     ours, stock, batch = both(family, tiny)
     del batch["labels"]
-    options = {"num_beams": beams, "num_return_sequences": beams, "max_new_tokens": 6}
+    options = {"num_beams": beams, "num_return_sequences": beams, "max_new_tokens": 6, "bad_words_ids": [[2], [8, 9]]}
     wanted = stock.generate(**batch, **options)
     assert torch.equal(ours.generate(**batch, **options, stock_loop=True), wanted)
     monkeypatch.setattr(generation.GenerationMixin, "generate", None)
     assert torch.equal(ours.generate(**batch, **options), wanted)
+
+
+@pytest.mark.parametrize("family", SEQ2SEQ)
+@torch.no_grad()
+def test_the_quick_step_gives_the_plain_ones_logits(family, tiny):
+    ours, _, batch = both(family, tiny)
+    conditioning = ours.condition(input_ids=batch["input_ids"], attention_mask=batch["attention_mask"])
+    prompts, mask = torch.tensor([[2, 2, 9], [2, 7, 8], [2, 5, 6]]), torch.tensor([[0, 1, 1], [1, 1, 1], [1, 1, 1]])
+    assert ours.backend.stepper() is Seq2SeqStepper
+    quick, plain = (kind(ours, prompts, mask.bool(), conditioning) for kind in (Seq2SeqStepper, Stepper))
+    moves = [([0, 0, 1, 1, 2, 2], None), ([1, 0, 2, 2, 5, 4], None), ([1, 1, 5, 4], [0, 2]), (None, None)]
+    for parents, kept in ([None if part is None else torch.tensor(part) for part in move] for move in moves):
+        tokens = torch.randint(5, 50, (4 if parents is None else len(parents),))
+        torch.testing.assert_close(*(one.step(tokens, parents, kept) for one in (quick, plain)), atol=1e-4, rtol=1e-4)
+    ours(**batch, output_hidden_states=True)  # which leaves hooks that change nothing
+    assert ours.backend.stepper() is Seq2SeqStepper
+    ours.decoder.get_decoder().register_forward_hook(lambda *_: None)
+    assert ours.backend.stepper() is Stepper
 
 
 def test_a_part_of_the_wrong_kind_is_named(tiny):

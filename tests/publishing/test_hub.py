@@ -42,6 +42,7 @@ def test_pushed_models_run_without_the_package(hub, textvae, request, scenes, ti
         "me/joined": hf_textvae.train(texts(60), tmp_path / "a", meaning_size=0, **parts).out,
         "me/meaning": hf_textvae.train(texts(60), tmp_path / "f", encoder=tiny("bert"), steps=3, **TINY).out,
         "me/joined-translator": hf_textvae.train(pairs(99), tmp_path / "b", task="caption", **parts).out,
+        "me/t5": hf_textvae.train(pairs(99), tmp_path / "g", task="caption", init=tiny("flan-t5"), steps=3).out,
         "me/tuned": hf_textvae.train(texts(60), tmp_path / "c", task="lm", **parts | {"encoder": None}).out,
         "me/lstm": hf_textvae.train(texts(60), tmp_path / "d", mixer="lstm", encoder_mixer="gru", steps=3, **TINY).out,
         "me/ngram": build_ngram(texts(60), tmp_path / "e").out,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from ...modeling.errors import InputError
 from .formats import READERS, format_of
 
 _ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|citation|changelog|dataset_infos?)(\.\w+)?", re.IGNORECASE)
@@ -24,6 +25,12 @@ def subfolders_of(folder: Path) -> list[Path]:
 
 def data_files_in(folder: Path) -> list[Path]:
     return list(filter(_is_data_file, entries_of(folder)))
+
+
+def refuse_tables_beside(folder: Path, found: str) -> None:
+    """Either could be the data. Plain text and JSON are more often notes or settings, like aclImdb's URLs."""
+    for table in (path for path in data_files_in(folder) if format_of(path) not in (".txt", ".json")):
+        raise InputError(f"{folder} has both {table.name} and {found}. Name the one to read, or move the other.")
 
 
 def metadata_files_in(folder: Path) -> list[Path]:

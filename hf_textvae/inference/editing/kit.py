@@ -77,8 +77,7 @@ class EditingKit:
         tensors |= {"trust": torch.tensor(self.trust)} | (self.editor.tensors() if self.editor else {})
         file = attachment_name("editor", tensors)
         replace(self.attribute, file=file).store(model)
-        attached = model.attached | {file: tensors}
-        model.attached = {name: attached[name] for name in model.config.attachments if name in attached}
+        model.attach(file, tensors)
 
     @classmethod
     def of(cls, model: TextVAEModel, name: str | None) -> Self:

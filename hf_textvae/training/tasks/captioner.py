@@ -1,7 +1,7 @@
 """The decoder, conditioned on an image or on another text."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,8 @@ from hf_textvae_options import Hyperparameters
 from ...data.dataset import Examples
 from ...data.holdout import sample_rows
 from ...evaluation.captions import CaptionEvaluator, source_gain
-from ...evaluation.text_metrics import Cider, RougeL
 from ...evaluation.verdict import COLLAPSED_GAIN
-from ...inference.captioning import decode_sources, written_pairs
-from ...inference.confidence import read_pairs
+from ...inference.captioning import decode_sources
 from ...inference.features import image_sources
 from ...inference.paragraphs import sentence_openers, translates_sentences
 from ...inference.scoring import sequence_losses
@@ -23,11 +21,12 @@ from ...modeling.captioner import CaptionerModel
 from ...modeling.configuration import PixelEncoderConfig
 from ...modeling.processing import Processor, TextCaptionerProcessor, TwoTokenizerCaptionerProcessor
 from ...modeling.source_conditioned import SourceConditionedModel
-from .. import defaults, search_tuning
+from ...progress import say
+from .. import defaults, image_encoders, search_tuning
+from ..caption_finishing import finish_captioner
 from ..checkpoint import TrainerState
-from ..confidence import fit_scale, usual_sources
 from ..dataset import Split
-from ..model_init import config_fields
+from ..model_init import StartingPoint, config_fields, from_parts
 from ..seq2seq_init import DEFAULT_SEQ2SEQ
 from .base import FinishingStep
 from .text import TextTask
@@ -49,6 +48,13 @@ class CaptionTask(TextTask):
     shapes = [defaults.Shape(*size, defaults.CROSS_ATTENTION_COST) for size in defaults.CAPTION_SIZES]
     little_data_options = f"`init='{DEFAULT_SEQ2SEQ}'`"
     evaluated_share = 0.15
+
+    def starting_point(self) -> StartingPoint:
+        train, encoder = self.dataset.train, self.args.encoder
+        if train.table.has_images and not encoder:
+            images = len(np.unique(train.groups))
+            encoder = image_encoders.default_for(images) if self.dataset.run_format >= 3 else image_encoders.FOR_MANY
+        return from_parts(train, replace(self.args, encoder=encoder), self.new_processor)
 
     def new_processor(
         self, tokenizer: PreTrainedTokenizerFast, encoder_tokenizer: PreTrainedTokenizerFast | None
@@ -121,32 +127,19 @@ class CaptionTask(TextTask):
             sources = train.sample("source", SAMPLED_PAIRS)
             config.by_sentence = translates_sentences(sources, train.sample("text", SAMPLED_PAIRS))
             config.sentence_openers = sentence_openers(sources) if config.by_sentence else None
+            if config.by_sentence:
+                say("These pairs are single sentences, so it will take a longer text sentence by sentence.")
         texts = train.examples.texts
         tokens = [texts.padded(row[None])[0].tolist() for row in sample_rows(len(texts), 2000)]
-        self.setting = search_tuning.usual_setting(tokens, config.by_sentence)
-        self.model.generation_config.update(**self.setting._asdict())
+        # A translation must repeat whatever its source does.
+        self.blocked = 0 if config.by_sentence else search_tuning.usual_blocking(tokens, self.start.has_images)
+        self.model.generation_config.no_repeat_ngram_size = self.blocked
 
     def fitting_steps(self) -> Iterator[FinishingStep]:
         yield "fitting its search and its confidence", self._fit_search_and_confidence
 
     def _fit_search_and_confidence(self) -> None:
-        model, tokens = self.model, self.allowance()
-        held_out = self.dataset.eval_dataset(TUNING_SHARE * tokens, self.trained_on)
-        firsts, _, references = held_out.by_source()
-        firsts, references = firsts[:MAX_TUNING_SOURCES], references[:MAX_TUNING_SOURCES]
-        assert held_out.examples.sources is not None
-        sources = held_out.examples.sources.select(firsts)
-        texts = search_tuning.texts_by_setting(model, self.tokenizer, sources)
-        score = partial((Cider if self.start.has_images else RougeL).each, references=references)
-        best = search_tuning.best_setting(texts, score, self.setting)
-        model.generation_config.update(**best._asdict())
-
-        train = self.dataset.train
-        distinct = train.where(np.sort(np.unique(train.groups, return_index=True)[1]))
-        examples = (
-            distinct.where(sample_rows(len(distinct.rows), MAX_USUAL_SOURCES)).about(READING_SHARE * tokens).examples
-        )
-        assert examples.sources is not None
-        usual = usual_sources(model, examples.sources)
-        reading = read_pairs(model, written_pairs(model, self.tokenizer, texts[best], sources))
-        fit_scale(usual, reading, RougeL.each(texts[best], references)).store(model, usual)
+        tokens, dataset = self.allowance(), self.dataset
+        known = dataset.train.sources_with_texts(READING_SHARE * tokens, MAX_USUAL_SOURCES)
+        held_out = dataset.held_out.sources_with_texts(TUNING_SHARE * tokens, MAX_TUNING_SOURCES)
+        finish_captioner(self.model, self.tokenizer, known, held_out, self.blocked)

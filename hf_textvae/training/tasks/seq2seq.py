@@ -28,6 +28,7 @@ from ..optimizers import build_relative_optimizer
 from ..peft import Tuning
 from .captioner import CaptionTask
 
+OWN_TYPE = PretrainedSeq2SeqConfig.model_type
 OWN_OPTIONS = {"batch_tokens", "max_epochs", "keep", "max_length", "label_smoothing", "negatives"}
 OWN_OPTIONS |= {"decoder_tuning", "tuning_learning_rate", "lora_rank", "frozen_layers", "instruction"}
 
@@ -36,6 +37,7 @@ class Seq2SeqTask(CaptionTask):
     """What `--task caption` becomes for such a model."""
 
     model: PretrainedSeq2SeqModel
+    name: str  # of the model that it starts from
     model_class = PretrainedSeq2SeqModel
 
     @classmethod
@@ -43,12 +45,7 @@ class Seq2SeqTask(CaptionTask):
         """If `init` names such a model, or if one is the default. Any option for another kind of model opts out."""
         args, dataset = task.args, task.dataset
         if args.init:
-            config = _config_of(args.init)
-            name = (
-                args.init
-                if config.get("model_type") in (*SEQ2SEQ_FAMILIES, PretrainedSeq2SeqConfig.model_type)
-                else None
-            )
+            name = args.init if _model_type(args.init) in (*SEQ2SEQ_FAMILIES, OWN_TYPE) else None
         else:
             is_free = not (args.encoder or args.decoder or args.overrides.keys() - OWN_OPTIONS)
             is_free &= not dataset.train.table.has_images and dataset.run_format >= 3
@@ -66,9 +63,8 @@ class Seq2SeqTask(CaptionTask):
         for part in ("encoder", "decoder"):
             if getattr(args, part):
                 raise InputError(f"`{part}` is fixed by the model given as `init`. Leave it out.")
-        if _config_of(name).get("model_type") == PretrainedSeq2SeqConfig.model_type:
+        if _model_type(name) == OWN_TYPE:
             start = from_earlier_run(train, args, name, self.model_class)
-            start.vocabulary["max_length"] = start.fixed["max_length"] = vocabulary_options(args)["max_length"]
             if "instruction" in args.overrides:
                 raise InputError("`instruction` is fixed by the model given as `init`. Leave it out.")
             self._stock = start.model
@@ -93,12 +89,9 @@ class Seq2SeqTask(CaptionTask):
         examples = self.dataset.train.examples
         assert examples.sources is not None
         tokens, read = int(examples.texts.lengths.sum()), int(examples.sources.lengths.sum())
-        encoder, decoder = (
-            sum(weight.numel() for weight in stack.parameters() if weight.ndim > 1 and weight is not table)
-            for table in [self._stock.get_input_embeddings().weight]
-            for stack in (self._stock.get_encoder(), self._stock.decoder.get_decoder())
-        )
-        return defaults.DataSize(len(examples), tokens, 0, 0.0, 6 * (decoder + encoder * read / tokens))
+        encoder = _matrix_weights(self._stock.get_encoder())
+        flops = 6 * (_matrix_weights(self._stock) - encoder + encoder * read / tokens)
+        return defaults.DataSize(len(examples), tokens, 0, 0.0, flops)
 
     def choose_hyperparameters(self, flops: float) -> Hyperparameters:
         if self.tuning_of("decoder") == "frozen":
@@ -115,7 +108,7 @@ class Seq2SeqTask(CaptionTask):
         super().plan_steps()
         plan = defaults.plan_run(self.args, self.size, self.flops, self.shapes[:1], asdict(self.hparams))
         self.max_evaluations = min(math.ceil(2 * plan.epochs), self.max_evaluations)
-        self.groups_per_step = 1
+        self.groups_per_step, self.has_dropout = 1, plan.epochs >= defaults.DROPOUT_FROM
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         is_adapted = self.hparams.decoder_tuning == "lora"
@@ -133,7 +126,8 @@ class Seq2SeqTask(CaptionTask):
 
     def generation_config(self) -> GenerationConfig:
         config = super().generation_config()
-        config.bad_words_ids = self.model.decoder.generation_config.bad_words_ids  # Marian's padding
+        earlier = self.model if self.start.model else self.model.decoder
+        config.bad_words_ids = earlier.generation_config.bad_words_ids  # Marian's padding
         return config
 
     def batches(self, epoch: int) -> list[list[np.ndarray]]:
@@ -146,7 +140,7 @@ class Seq2SeqTask(CaptionTask):
         )
 
     def loss(self, rows: np.ndarray, progress: float, kl_weight: float) -> Loss:
-        self.model.eval()  # its dropout would cost a CPU a third of its time
+        self.model.train(self.has_dropout)
         return super().loss(rows, progress, kl_weight)
 
     def collapse_warning(self, few: Split, state: TrainerState) -> None:
@@ -158,9 +152,13 @@ class Seq2SeqTask(CaptionTask):
         self.summary.fixed_by_init = ["decoder"]
 
 
-def _config_of(name: str) -> dict[str, Any]:
-    """Empty if there is none, which loading the model will explain."""
+def _matrix_weights(stack: nn.Module) -> int:
+    return sum(layer.weight.numel() for layer in stack.modules() if isinstance(layer, nn.Linear))
+
+
+def _model_type(name: str) -> str | None:
+    """None if there is none, which loading the model will explain."""
     try:
-        return PreTrainedConfig.get_config_dict(os.path.expanduser(name))[0]
+        return PreTrainedConfig.get_config_dict(os.path.expanduser(name))[0].get("model_type")
     except OSError, ValueError:
-        return {}
+        return None

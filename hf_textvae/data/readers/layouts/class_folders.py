@@ -7,7 +7,7 @@ from pathlib import Path
 from hf_textvae_options import ReadOptions
 
 from ....modeling.errors import InputError
-from ..folders import entries_of, stem_of, subfolders_of
+from ..folders import entries_of, refuse_tables_beside, stem_of, subfolders_of
 from ..formats import format_of
 from ..lines import MAX_TEXT_CHARACTERS, Record, read_lines
 from ..part import Part
@@ -25,6 +25,7 @@ def open_class_folders(path: Path, options: ReadOptions, paired: bool) -> Part |
         return None
     if all(role_of(folder.name) for folder in classes):
         return None
+    refuse_tables_beside(path, "folders of texts")
     label = options.label_column or "label"
     return Part(
         str(path), partial(_read, files, label, options), columns={"text_column": "text", "label_column": label}

@@ -5,7 +5,7 @@ from pathlib import Path
 from hf_textvae_options import ReadOptions
 
 from ....modeling.errors import InputError
-from ..folders import data_files_in, entries_of, subfolders_of
+from ..folders import data_files_in, entries_of, refuse_tables_beside, subfolders_of
 from ..splits import role_of
 
 
@@ -19,6 +19,7 @@ def open_hub_folder(path: Path, options: ReadOptions, paired: bool) -> Path | No
     if not (is_misnamed and configs):
         for name in ("data", "default"):
             if name in folders:
+                refuse_tables_beside(path, f"the folder {name}")
                 return folders[name]
         if len(folders) == 1 and not data_files_in(path):
             (only,) = folders.values()
