@@ -297,7 +297,7 @@ class Hyperparameters(OptimizerConfig):
     )
     decoder_tuning: str = parts(
         "frozen",
-        "of a pretrained decoder; by default whole for a language model, and attention or whole for an encoder-decoder",
+        "of a pretrained decoder; whole by default for a language model or an encoder-decoder",
         choices=TUNING,
         unused={"without a pretrained `decoder`": lambda run: not run.pretrained_decoder},
     )

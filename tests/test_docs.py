@@ -17,14 +17,18 @@ from hf_textvae.training import arguments as training_arguments
 from hf_textvae.training import image_encoders, sentence_encoders
 from hf_textvae_cli.training import DEMO_RECIPE
 from hf_textvae_options import TRAINING_OPTIONS
-from tests.helpers import draw_scenes, pairs, reviews, texts, write_jsonl, write_lines
+from tests.helpers import draw_scenes, reviews, texts, write_jsonl, write_lines
 from tests.training.choosing import arguments
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-STAND_INS = {"sentence-transformers/all-MiniLM-L6-v2": "bert", "distilbert/distilgpt2": "gpt2"}
+STAND_INS = {
+    "sentence-transformers/all-MiniLM-L6-v2": "bert",
+    "distilbert/distilgpt2": "gpt2",
+    "google-t5/t5-small": "t5",
+}
 
 
 @pytest.fixture
@@ -41,7 +45,9 @@ def workplace(tmp_path, monkeypatch, hub, tiny, real_default, meaning_folder, ca
     write_lines(tmp_path / "questions.txt", ["is was has had"])
     with open("reviews.csv", "w", newline="") as file:
         csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
-    write_jsonl(tmp_path / "pairs.jsonl", [row | {"de": row["source"], "en": row["target"]} for row in pairs(40)])
+    write_jsonl(
+        tmp_path / "pairs.jsonl", [{"source": text, "de": text, "target": text, "en": text} for text in texts(40)]
+    )
     draw_scenes(tmp_path / "photos", 24)
     Image.open("photos/000.png").save("photo.jpg")
     given, brief = training_arguments.given_options, {"minutes": None, "steps": 3}

@@ -16,6 +16,7 @@ from .confidence import fit_scale, pooled_sources, usual_sources
 from .consensus import fit_consensus
 from .search_tuning import best_setting, texts_by_setting, usual_setting
 
+SUMMARY_SHARE = 0.6  # of a source's tokens
 Pairs = tuple[Sources, list[list[str]]]  # distinct sources, and each one's texts
 
 
@@ -24,11 +25,15 @@ def finish_captioner(
 ) -> None:
     """`blocked` is the `no_repeat_ngram_size` to beat."""
     sources, references = held_out
+    written = np.mean([len(tokenizer(own[0])["input_ids"]) for own in references])
+    condenses = model.config.reads_images or bool(written < SUMMARY_SHARE * sources.lengths.mean())
     score = partial((Cider if model.config.reads_images else RougeL).each, references=references)
     may_repeat = np.array([any(map(repeats_words, own)) for own in references])
     choose = partial(best_setting, score=score, may_repeat=False if model.config.reads_images else may_repeat)
     by_setting = texts_by_setting(model, tokenizer, sources)
-    setting = choose(by_setting, usual=usual_setting(by_setting, references, blocked))
+    # Where blocking changes nothing on these few sources, it is kept for the others.
+    by_setting = dict(sorted(by_setting.items(), key=lambda item: item[0].no_repeat_ngram_size != blocked))
+    setting = choose(by_setting, usual=usual_setting(by_setting, references, blocked, condenses))
     model.generation_config.update(**setting._asdict())
     texts, pooled = by_setting[setting], pooled_sources(model, known[0])
 

@@ -85,7 +85,7 @@ SIZE_BESIDE_PRETRAINED_DECODER = 2  # a place in those lists
 EDITOR_SHAPES = [Shape(*size, 0.7) for size in [(64, 2, 2), (96, 2, 2), (128, 2, 2), (192, 3, 2), (256, 4, 3)]]
 SHORT_RUN = 3  # passes over the data
 DROPOUT_FROM = 5  # passes; with fewer it only costs time
-SEQ2SEQ_RATE = 1.5e-4
+SEQ2SEQ_RATE = 2.5e-4
 SEQ2SEQ_BATCH = 128  # tokens written
 EDITOR_TUNING_RATE = 5e-4
 
@@ -217,8 +217,7 @@ def for_pretrained_parts(plan: Plan, data: DataSize, has_pretrained_decoder: boo
 def for_seq2seq(epochs: float, encoder_layers: int) -> dict[str, Any]:
     """For a pretrained encoder-decoder. In a short run, further steps gain more than further weights do."""
     return {
-        "decoder_tuning": "attention" if epochs < SHORT_RUN else "whole",
-        "frozen_layers": encoder_layers // 2 if epochs < SHORT_RUN else 0,
+        "frozen_layers": 3 * encoder_layers // 8 if epochs < SHORT_RUN else 0,
         "tuning_learning_rate": SEQ2SEQ_RATE,
         "label_smoothing": 0.0,
         "negatives": 0,

@@ -21,14 +21,13 @@ from .blanking import KINDS, draw_request
 from .budget import Budget
 from .editor_init import native_editor, native_tokenizer, with_cues
 from .losses import Loss, text_loss
-from .negatives import Negatives
+from .negatives import SAMPLED_UNTIL, Negatives
 from .objective import Objective
 from .warm_start import start_from_frequencies
 
 CHARACTERS_A_TOKEN = 4
 NEGATIVES = 1024
 USUAL_TRUST = 3.0  # turns the word classifier's margins into log-odds
-SAMPLED_UNTIL = 0.9
 MONITORED = 64  # sentences
 FREQUENCY_SENTENCES = 2000
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,8 +56,9 @@ class StartingPoint:
         else:
             names = filter(None, (self.encoder, self.decoder, self.sentence_encoder))
             before = Provenance(data_was_counted=not any(Path(name).expanduser().exists() for name in names))
-        counts = Counter(before.personal_data) | Counter(personal_data)  # not their sum: the texts may be the same
-        return Provenance(personal_data=dict(counts), data_was_counted=before.data_was_counted)
+        provenance = Provenance(personal_data=before.personal_data, data_was_counted=before.data_was_counted)
+        provenance.add_data(personal_data)
+        return provenance
 
     def digest(self, model: TextModel, run_format: int) -> str:
         """Of the weights and vocabularies that a new `model` has from other models. A checkpoint lacks some of them."""

@@ -6,6 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+SAMPLED_UNTIL = 0.9  # the last steps use the full softmax, which is what the model is judged by
 FLATTENING = 0.6  # a token's share of the probability varies with the context, and the more so the rarer it is
 
 

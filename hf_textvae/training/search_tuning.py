@@ -19,12 +19,12 @@ from ..modeling.beam_search import Hypothesis
 from ..modeling.processing import Processor
 from ..modeling.source_conditioned import SourceConditionedModel
 
-PENALTIES = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
+PENALTIES = (-1.0, -0.5, 0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 BLOCKED_RUNS = (4, 3, 2)  # tokens, mildest first
 # The share of people's texts that may repeat a run, for blocking it to be the setting to beat. A picture can be
 # described in many ways, but a text may call for just one, such as a date.
 RARE = {"images": 0.2, "text": 0.03}
-LENGTH_SHARE = 0.9  # of people's: the words that a model is least sure of are best left out
+LENGTH_SHARE = 0.9  # of people's; in a summary or a caption, what a model is least sure of is best left out
 LOOP_COST = 0.1  # a share of the score, that is worth losing for each output that stops repeating itself
 
 
@@ -39,13 +39,16 @@ def usual_blocking(texts: list[list[int]], of_images: bool) -> int:
     return min((size for size, share in shares.items() if share <= RARE["images" if of_images else "text"]), default=0)
 
 
-def usual_setting(texts: dict[Setting, list[str]], references: list[list[str]], blocked: int) -> Setting:
+def usual_setting(
+    texts: dict[Setting, list[str]], references: list[list[str]], blocked: int, condenses: bool
+) -> Setting:
     """With the penalty that writes at people's length, which a few sources show better than they show a score."""
     wanted = fmean(fmean(len(split_words(text)) for text in own) for own in references)
+    wanted *= LENGTH_SHARE if condenses else 1
 
     def gap(setting: Setting) -> tuple[float, float]:
         words = fmean(len(split_words(text)) for text in texts[setting])
-        return abs(words - LENGTH_SHARE * wanted), abs(setting.length_penalty - 1)
+        return abs(words - wanted), abs(setting.length_penalty - 1)
 
     return min((Setting(penalty, blocked) for penalty in PENALTIES), key=gap)
 

@@ -154,7 +154,9 @@ def test_features_are_reused_and_cannot_go_stale(tmp_path, monkeypatch):
     draw_scenes(data := tmp_path / "data", 20)
     computed, features = [], CaptionerModel.image_features
     monkeypatch.setattr(
-        CaptionerModel, "image_features", lambda self, pixels: computed.extend(pixels) or features(self, pixels)
+        CaptionerModel,
+        "image_features",
+        lambda self, pixels, trace=None: computed.extend(() if trace else pixels) or features(self, pixels),
     )
     encoder = saved_encoder(tmp_path / "encoder", "dinov2")
     options = {"task": "caption", "encoder": encoder, "steps": 1, "bridge": "vector", "overwrite": True, **TINY}

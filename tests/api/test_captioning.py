@@ -98,8 +98,9 @@ def test_one_search_gives_what_a_search_for_each_setting_does(translator):
 def test_settings_follow_peoples_texts_until_held_out_data_says_otherwise():
     assert [usual_blocking([[1, 2, 3, 4]] * 9 + [[1, 2, 1, 2]], of_images) for of_images in (True, False)] == [2, 3]
     assert usual_blocking([[1] * 9], True) == 0
-    by_length = {Setting(step / 4, 2): ["word " * (4 + step)] for step in range(9)}
-    assert usual_setting(by_length, [["word " * 7]], 2) == Setting(0.5, 2)
+    by_length = {Setting(step / 4, 2): ["word " * (4 + step)] for step in range(-4, 9)}
+    assert usual_setting(by_length, [["word " * 7]], 2, condenses=True) == Setting(0.5, 2)
+    assert usual_setting(by_length, [["word " * 7]], 2, condenses=False) == Setting(0.75, 2)
 
     def best(gains):
         texts = {"usual": ["0"] * len(gains), "other": list(map(str, gains))}
@@ -116,7 +117,7 @@ def test_the_chosen_search_is_saved(captioner_folder, translator_folder):
         json.loads((folder / "generation_config.json").read_text()) for folder in (captioner_folder, translator_folder)
     ]
     assert [own["no_repeat_ngram_size"] for own in saved] == [2, 0]
-    assert all(0 <= own["length_penalty"] <= 2 for own in saved)
+    assert all(-1 <= own["length_penalty"] <= 2 for own in saved)
 
 
 def test_a_strange_picture_is_flagged(captioner_folder, scenes, tmp_path, textvae):

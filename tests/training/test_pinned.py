@@ -62,6 +62,8 @@ def optimizer_groups(name, folder, tiny):
     """In the order in which a checkpoint numbers them: each group's settings, and its weights without block numbers."""
     options = {key: tiny(value) if value in ("bert", "gpt2", "llama") else value for key, value in MODELS[name].items()}
     data = pairs(99) if "translator" in name else texts(60)
+    if "translator" in name:
+        options.setdefault("encoder", "scratch")
     if name == "captioner":
         draw_scenes(data := folder / "data", 24)
     with patch.object(Trainer, "train", autospec=True, side_effect=SystemExit) as train, pytest.raises(SystemExit):

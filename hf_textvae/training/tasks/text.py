@@ -47,7 +47,7 @@ from ..model_init import (
     from_parts,
     sampling_config,
 )
-from ..negatives import Negatives
+from ..negatives import SAMPLED_UNTIL, Negatives
 from ..optimizers import ADAM_BETAS, build_optimizers
 from ..peft import Tuning, require_peft
 from ..spelling import SpellingAdam, shared_pieces
@@ -56,7 +56,6 @@ from ..warm_start import expected_tokens, start_from_frequencies
 from .base import FinishingStep, GradientTask
 
 GROUPS_PER_STEP = 3
-SAMPLED_UNTIL = 0.9  # the last steps use the full softmax, which is what the model is judged by
 EVAL_TOKENS = (2_000, 16_000)
 MIN_EVAL_TOKENS = 1_200  # however slow the model
 EVAL_TOKENS_PER_SECOND = 35  # of the budget, which holds all evaluations to a few hundredths of it
