@@ -47,9 +47,8 @@ def decode_sources(
 ) -> list[list[Candidate]]:
     """The candidates for each source, in order. Only beam search gives scores. Each text starts with `prompt`."""
     found: dict[int, list[Candidate]] = {}
-    for rows, inputs in source_batches(
-        model, sources, max(options.get("num_return_sequences", 1), options["num_beams"])
-    ):
+    rows_each = max(options.get("num_return_sequences", 1), options["num_beams"])
+    for rows, inputs in source_batches(model, sources, rows_each):
         if prompt is not None:
             inputs["decoder_input_ids"] = prompt.to(model.device).expand(len(rows), -1)
         found |= zip(rows, decode_batch(model, processor, inputs, options), strict=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import log_expit
 from torch import Tensor
@@ -14,8 +15,8 @@ from ..modeling.source_conditioned import SourceConditionedModel
 MAX_AXES = 96
 SOURCES_AN_AXIS = 4
 SHRINKAGE = 0.05  # of the mean variance, added to each
-DEVIATIONS = 3.5  # of held-out sources' distances, beyond their mean
-SLOPE_PRIOR = (1.0, 0.05)  # its centre and its weight; this decides only where held-out sources are very few
+FALSE_ALARMS = 0.0005  # were the distances normal; their real tail is heavier
+SLOPE_PRIOR = (1.0, 0.15)  # its centre and its weight; this decides only where held-out sources are very few
 
 
 @torch.no_grad()
@@ -43,5 +44,6 @@ def fit_scale(usual: UsualSources, reading: Reading, overlaps: np.ndarray) -> Co
 
     slope, intercept = minimize(loss, np.array([centre, 0.0]), bounds=[(0, None), (-10, 10)]).x.tolist()
     distances = usual.distances(reading.pooled)
-    limit = max(distances.mean() + DEVIATIONS * distances.std(ddof=1), np.quantile(distances, 0.99))
+    deviations = stats.t.isf(FALSE_ALARMS, len(distances) - 1)  # more of them, the fewer the sources
+    limit = max(distances.mean() + deviations * distances.std(ddof=1), np.quantile(distances, 0.99))
     return ConfidenceScale(slope, intercept, float(limit), len(overlaps))

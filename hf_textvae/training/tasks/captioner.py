@@ -1,5 +1,6 @@
 """The decoder, conditioned on an image or on another text."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -32,9 +33,7 @@ from .base import FinishingStep
 from .text import TextTask
 
 SAMPLED_PAIRS = 20_000
-# Shares of the finishing time.
-TUNING_SHARE = 0.15
-READING_SHARE = 0.4  # an encoder alone is several times quicker than training
+READING_SHARE = 0.4  # of the finishing time; an encoder alone is several times quicker than training
 MAX_TUNING_SOURCES = 500
 MAX_USUAL_SOURCES = 2000
 
@@ -48,6 +47,7 @@ class CaptionTask(TextTask):
     shapes = [defaults.Shape(*size, defaults.CROSS_ATTENTION_COST) for size in defaults.CAPTION_SIZES]
     little_data_options = f"`init='{DEFAULT_SEQ2SEQ}'`"
     evaluated_share = 0.15
+    tuning_share = 0.15  # of the finishing time, for the settings of its search
 
     def starting_point(self) -> StartingPoint:
         train, encoder = self.dataset.train, self.args.encoder
@@ -140,6 +140,7 @@ class CaptionTask(TextTask):
 
     def _fit_search_and_confidence(self) -> None:
         tokens, dataset = self.allowance(), self.dataset
-        known = dataset.train.sources_with_texts(READING_SHARE * tokens, MAX_USUAL_SOURCES)
-        held_out = dataset.held_out.sources_with_texts(TUNING_SHARE * tokens, MAX_TUNING_SOURCES)
+        readable = math.inf if self.model.config.encoder_is_frozen else READING_SHARE * tokens  # it has read them all
+        known = dataset.train.sources_with_texts(readable, MAX_USUAL_SOURCES)
+        held_out = dataset.held_out.sources_with_texts(self.tuning_share * tokens, MAX_TUNING_SOURCES)
         finish_captioner(self.model, self.tokenizer, known, held_out, self.blocked)

@@ -28,6 +28,9 @@ from ..optimizers import build_relative_optimizer
 from ..peft import Tuning
 from .captioner import CaptionTask
 
+FINISHING_EXAMPLES = 120  # as long as training on so many takes is kept for the finishing steps
+MAX_FINISHING_SECONDS = 60.0
+SCORING_COST, SEARCH_COST = 1.0, 1.6  # in evaluation, beside training on the same pair
 OWN_TYPE = PretrainedSeq2SeqConfig.model_type
 OWN_OPTIONS = {"batch_tokens", "max_epochs", "keep", "max_length", "label_smoothing", "negatives"}
 OWN_OPTIONS |= {"decoder_tuning", "tuning_learning_rate", "lora_rank", "frozen_layers", "instruction"}
@@ -109,6 +112,14 @@ class Seq2SeqTask(CaptionTask):
         plan = defaults.plan_run(self.args, self.size, self.flops, self.shapes[:1], asdict(self.hparams))
         self.max_evaluations = min(math.ceil(2 * plan.epochs), self.max_evaluations)
         self.groups_per_step, self.has_dropout = 1, plan.epochs >= defaults.DROPOUT_FROM
+
+        # Its search and its figures must not rest on a handful of sources, however long those are.
+        seconds_each = self.size.pretrained_flops * self.size.tokens / self.size.texts / self.flops
+        self.budget.reserve(min(FINISHING_EXAMPLES * seconds_each, MAX_FINISHING_SECONDS))
+        groups = self.dataset.held_out.groups
+        texts_a_source = len(groups) / len(np.unique(groups))  # a search is for each source, and scoring for each text
+        self.tuning_share = 0.2 * texts_a_source
+        self.evaluated_share = 0.7 / (SCORING_COST + SEARCH_COST / texts_a_source)
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         is_adapted = self.hparams.decoder_tuning == "lora"
