@@ -1,5 +1,6 @@
 """One word on whether a model works, with its evidence and what to try next."""
 
+import math
 import shlex
 from dataclasses import dataclass
 from typing import Any
@@ -68,7 +69,9 @@ def judge(figures: dict[str, Any], run: TrainingSummary, own_unigram: float) -> 
         evidence["overfitted"] = (
             f"The loss is {held_out.loss:.2f} nats a token on held-out text and {training:.2f} on training text."
         )
-        faults["overfitted"] = held_out.loss > max(OVERFITTED_RATIO * training, training + WIDE_GAP * unigram)
+        is_wide = held_out.loss > max(OVERFITTED_RATIO * training, training + WIDE_GAP * unigram)
+        # A fresh model learns nothing by heart in one pass, so the gap is then chance, or a difference in the data.
+        faults["overfitted"] = is_wide and ((run.epochs or math.inf) > 1 or run.init not in (None, run.decoder))
         if (run.rise_above_best or 0) > OVERFITTED_RISE:
             evidence["overfitted"] += f" The held-out loss had risen {run.rise_above_best:.0%} above its best."
             faults["overfitted"] = True

@@ -25,6 +25,7 @@ BLOCKED_RUNS = (4, 3, 2)  # tokens, mildest first
 # described in many ways, but a text may call for just one, such as a date.
 RARE = {"images": 0.2, "text": 0.03}
 LENGTH_SHARE = 0.9  # of people's; in a summary or a caption, what a model is least sure of is best left out
+STANDARD_ERRORS = 2.5
 LOOP_COST = 0.1  # a share of the score, that is worth losing for each output that stops repeating itself
 
 
@@ -88,7 +89,7 @@ def best_setting[Choice](
     usual: Choice,
     may_repeat: np.ndarray | bool = False,
 ) -> Choice:
-    """Another setting must beat the `usual` one by more than the standard error of their difference.
+    """Another setting must beat the `usual` one by more than chance would give the best of many.
 
     `may_repeat` marks the sources whose texts are right to.
     """
@@ -98,6 +99,6 @@ def best_setting[Choice](
 
     def sure_gain(setting: Choice) -> float:
         gains = merits[setting] - merits[usual]
-        return float(gains.mean() - gains.std(ddof=1) / len(gains) ** 0.5)
+        return float(gains.mean() - STANDARD_ERRORS * gains.std(ddof=1) / len(gains) ** 0.5)
 
     return max([usual, *texts], key=sure_gain)

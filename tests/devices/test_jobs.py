@@ -125,7 +125,8 @@ def test_language_model(device, tmp_path, tiny, options):
     ids=["native", "vector", "frozen encoder", "pretrained decoder", "encoder-decoder"],
 )
 def test_translator(device, tmp_path, tiny, options):
-    model, on_cpu = trained(pairs(200), tmp_path / "m", device, tiny, task="caption", **options)
+    data = [(text, text) for text in texts(200)] if "init" in options else pairs(200)  # its tokens have no digits
+    model, on_cpu = trained(data, tmp_path / "m", device, tiny, task="caption", **options)
     sources = ["1 2", "3 4 5 6 7"]
     np.testing.assert_allclose(*(one.score(sources, ["eins", "drei vier"]) for one in (model, on_cpu)), **CLOSE)
     assert [len(found) for found in model.n_best(sources, 2)] == [2, 2]

@@ -130,7 +130,17 @@ def test_a_miss_is_put_down_to_the_search_or_the_model(translator_folder, monkey
     figures = translator.evaluate(rows, keep_training_texts=True)
     assert [figures[name] for name in ("misses", "model_errors", "search_errors")] == [1, 1, 0]
     monkeypatch.setattr(
-        captions, "decode_sources", lambda *_: [[Candidate("null null", np.nan)], [Candidate("drei vier", np.nan)]]
+        captions.Writer, "write", lambda *_: [[Candidate("null null", np.nan)], [Candidate("drei vier", np.nan)]]
     )
     figures = translator.evaluate(rows, keep_training_texts=True)
     assert [figures[name] for name in ("misses", "model_errors", "search_errors")] == [2, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("run", "verdict"),
+    [({"epochs": 0.7}, "healthy"), ({"epochs": 3}, "overfitted"), ({"epochs": 0.7, "init": "MODEL"}, "overfitted")],
+)
+def test_one_pass_is_not_overfitting(run, verdict):
+    losses = {"training_per_token": 0.9, "held_out_per_token": {"loss": 2.9, "best_nll": 2.9}}
+    figures = {"task": "caption", "texts": 10, "tokens": 100, "nll": 29.0, "source_gain": 50.0}
+    assert judge(figures, TrainingSummary(**run, **losses), 7.5)["verdict"] == verdict

@@ -42,7 +42,9 @@ def test_pushed_models_run_without_the_package(hub, textvae, request, scenes, ti
         "me/joined": hf_textvae.train(texts(60), tmp_path / "a", meaning_size=0, **parts).out,
         "me/meaning": hf_textvae.train(texts(60), tmp_path / "f", encoder=tiny("bert"), steps=3, **TINY).out,
         "me/joined-translator": hf_textvae.train(pairs(99), tmp_path / "b", task="caption", **parts).out,
-        "me/t5": hf_textvae.train(pairs(99), tmp_path / "g", task="caption", init=tiny("flan-t5"), steps=3).out,
+        "me/t5": hf_textvae.train(
+            [(text, text) for text in texts(60)], tmp_path / "g", task="caption", init=tiny("flan-t5"), steps=3
+        ).out,
         "me/tuned": hf_textvae.train(texts(60), tmp_path / "c", task="lm", **parts | {"encoder": None}).out,
         "me/lstm": hf_textvae.train(texts(60), tmp_path / "d", mixer="lstm", encoder_mixer="gru", steps=3, **TINY).out,
         "me/ngram": build_ngram(texts(60), tmp_path / "e").out,
@@ -132,7 +134,7 @@ def test_a_bare_model_takes_its_companions_from_its_checkpoint_or_refuses(
     folder = shutil.copytree(vae_folder, tmp_path / "model")
     (folder / "README.md").write_text("My own words on OWNER/NAME.")
     AutoModel.from_pretrained(captioner_folder).push_to_hub("me/a")
-    assert set(hub.repos["me/a"].files()) == FILES | {"processor_config.json"}
+    assert set(hub.repos["me/a"].files()) == FILES | {"processor_config.json", *model.config.attachments}
     for model in (AutoModel.from_pretrained(folder), TextVAE.from_pretrained(folder)):
         model.push_to_hub("me/a")
         assert set(hub.repos["me/a"].files()) == FILES | set(vae.model.config.attachments)

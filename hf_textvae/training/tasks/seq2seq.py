@@ -118,7 +118,7 @@ class Seq2SeqTask(CaptionTask):
         self.budget.reserve(min(FINISHING_EXAMPLES * seconds_each, MAX_FINISHING_SECONDS))
         groups = self.dataset.held_out.groups
         texts_a_source = len(groups) / len(np.unique(groups))  # a search is for each source, and scoring for each text
-        self.tuning_share = 0.2 * texts_a_source
+        self.tuning_share = 0.09 * texts_a_source  # a source may be searched once for each run that is blocked
         self.evaluated_share = 0.7 / (SCORING_COST + SEARCH_COST / texts_a_source)
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
