@@ -30,7 +30,7 @@ class Clock(TrainerCallback):
         control.should_training_stop = not self.share_left()
 
 
-def train(folder, seconds, learning_rate=3e-4, batch_size=8, dropout=0.0):
+def train(folder, seconds, learning_rate=7e-4, batch_size=8, dropout=0.0):
     tokenizer, model = (
         AutoTokenizer.from_pretrained(NAME),
         AutoModelForSeq2SeqLM.from_pretrained(NAME, dropout_rate=dropout),

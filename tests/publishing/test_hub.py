@@ -133,8 +133,8 @@ def test_a_bare_model_takes_its_companions_from_its_checkpoint_or_refuses(
 ):
     folder = shutil.copytree(vae_folder, tmp_path / "model")
     (folder / "README.md").write_text("My own words on OWNER/NAME.")
-    AutoModel.from_pretrained(captioner_folder).push_to_hub("me/a")
-    assert set(hub.repos["me/a"].files()) == FILES | {"processor_config.json", *model.config.attachments}
+    (captioner := AutoModel.from_pretrained(captioner_folder)).push_to_hub("me/a")
+    assert set(hub.repos["me/a"].files()) == FILES | {"processor_config.json", captioner.config.confidence["file"]}
     for model in (AutoModel.from_pretrained(folder), TextVAE.from_pretrained(folder)):
         model.push_to_hub("me/a")
         assert set(hub.repos["me/a"].files()) == FILES | set(vae.model.config.attachments)
