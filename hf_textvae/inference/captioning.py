@@ -70,14 +70,14 @@ def decode_batch(
         # The agreement was weighed against a plain mean, and sees to the length itself.
         options = {"length_penalty": 1.0} | options | {"num_return_sequences": max(beams, returned)}
     prompts = {name: part for name, part in inputs.items() if name.startswith("decoder_")}
-    source = model.encode(**{name: part for name, part in inputs.items() if name not in prompts})
+    source, pooled = model.encode_and_pool({name: part for name, part in inputs.items() if name not in prompts})
     output = model.generate(
         encoder_outputs=source, **prompts, **options, return_dict_in_generate=True, with_scores=beams > 1
     )
-    texts = np.array(to_texts(processor, output.sequences), object).reshape(len(source.pooled), -1)
+    texts = np.array(to_texts(processor, output.sequences), object).reshape(len(pooled), -1)
     scores = output.sequences_scores.cpu().numpy().reshape(texts.shape) if beams > 1 else np.full(texts.shape, np.nan)
     if ranker is not None:
-        scores = scores + consensus.WEIGHT * ranker.agreement(source.pooled, texts.ravel().tolist())
+        scores = scores + consensus.WEIGHT * ranker.agreement(pooled, texts.ravel().tolist())
         best = np.argsort(-scores, kind="stable")[:, :returned]
         texts, scores = np.take_along_axis(texts, best, 1), np.take_along_axis(scores, best, 1)
     return [list(map(Candidate, *own, strict=True)) for own in zip(texts, scores.tolist(), strict=True)]
@@ -116,7 +116,7 @@ class Writer:
         sentences = [sentence for paragraph in paragraphs for sentence in paragraph.sentences]
         owners = np.array([number for number, paragraph in enumerate(paragraphs) for _ in paragraph.sentences])
         has_prefix = (np.diff(owners, prepend=-1) > 0) & bool(self.prefix)
-        found = {}
+        found: dict[int, list[Candidate]] = {}
         for prefix, rows in ((self.prefix, np.flatnonzero(has_prefix)), ("", np.flatnonzero(~has_prefix))):
             try:
                 found |= zip(rows, self._write([sentences[row] for row in rows], prefix), strict=True)

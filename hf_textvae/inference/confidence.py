@@ -25,11 +25,11 @@ class Reading(NamedTuple):
 def read_pairs(model: SourceConditionedModel, examples: Examples) -> Reading:
     losses, order, pooled = np.zeros(len(examples)), [], []
     for rows, batch in batches(model, examples, "Scoring"):
-        source = model.encode(**batch.source)
+        source, own = model.encode_and_pool(batch.source)
         hidden = model.hidden_states(batch.input_ids, conditioning=model.condition(encoder_outputs=source))
         losses[rows] = model.token_losses(hidden, batch.targets).sum(1).cpu().numpy()
         order.append(rows)
-        pooled.append(source.pooled.float().cpu())
+        pooled.append(own)
     return Reading(-losses / examples.texts.lengths, torch.cat(pooled)[np.concatenate(order).argsort()])
 
 

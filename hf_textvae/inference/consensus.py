@@ -66,10 +66,12 @@ class Consensus:
 
     def agreement(self, pooled: Tensor, texts: Sequence[str]) -> np.ndarray:
         """About the CIDEr, from 0 to 4, that each text can expect. Each picture has as many; [pictures, texts]."""
-        topics = F.pad(F.normalize(pooled.float().cpu() - self.centre) @ self.to_topics, (0, 1), value=1).numpy()
+        topics = F.pad(F.normalize(pooled - self.centre) @ self.to_topics, (0, 1), value=1).numpy()
         vectors = self.phrases.vectors(texts)
         used = np.unique(vectors.indices)
-        own = (vectors[:, used] @ self.to_phrases[:, used].float().numpy().T).reshape(len(topics), -1, topics.shape[1])
+        own = (vectors[:, used] @ self.to_phrases.numpy()[:, used].astype(np.float32).T).reshape(
+            len(topics), -1, topics.shape[1]
+        )
         gaps = np.array([len(plain_words(text)) for text in texts]).reshape(len(topics), -1) - self.usual_words
         return np.asarray((own * topics[:, None]).sum(2) * np.exp(-0.5 * (gaps / LENGTH_DEVIATION) ** 2))
 

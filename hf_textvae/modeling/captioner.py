@@ -80,6 +80,7 @@ class CaptionerModel(SourceConditionedModel, EncoderDecoderBase):
             features = output.last_hidden_state
         else:
             raise InputError("This model reads text, not images. Give it `input_ids` from its tokenizer.")
+        assert features is not None
         states = self.bridge(features, mask)
         if self.has_encoder_states:
             states = self.backend.encoder_hidden_states(states, input_ids if inputs_embeds is None else inputs_embeds)

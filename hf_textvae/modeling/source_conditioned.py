@@ -50,6 +50,12 @@ class SourceConditionedModel(TextModel):
     def _targets(self, labels: Tensor) -> Tensor:
         return labels
 
+    def encode_and_pool(self, source: dict[str, Any]) -> tuple[EncodedSource, Tensor]:
+        """`source` holds the arguments of `encode`. The pooled features are in float32, on the CPU."""
+        encoded = self.encode(**source)
+        assert encoded.pooled is not None
+        return encoded, encoded.pooled.float().cpu()
+
     def condition(self, **source: Any) -> Conditioning:
         """`source` is as for `encode`."""
         return self._conditioning(self.encode(**source))

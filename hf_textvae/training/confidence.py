@@ -21,7 +21,7 @@ SLOPE_PRIOR = (1.0, 0.15)  # its centre and its weight; this decides only where 
 
 @torch.no_grad()
 def pooled_sources(model: SourceConditionedModel, sources: Sources) -> Tensor:
-    found = [(rows, model.encode(**inputs).pooled.float().cpu()) for rows, inputs in source_batches(model, sources, 1)]
+    found = [(rows, model.encode_and_pool(inputs)[1]) for rows, inputs in source_batches(model, sources, 1)]
     return torch.cat([pooled for _, pooled in found])[np.concatenate([rows for rows, _ in found]).argsort()]
 
 

@@ -70,6 +70,7 @@ class Seq2SeqTask(CaptionTask):
             start = from_earlier_run(train, args, name, self.model_class)
             if "instruction" in args.overrides:
                 raise InputError("`instruction` is fixed by the model given as `init`. Leave it out.")
+            assert isinstance(start.model, PretrainedSeq2SeqModel)
             self._stock = start.model
             return start
         self._stock = model = PretrainedSeq2SeqModel.from_seq2seq_pretrained(name)
