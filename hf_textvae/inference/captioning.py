@@ -77,7 +77,7 @@ def decode_batch(
     texts = np.array(to_texts(processor, output.sequences), object).reshape(len(pooled), -1)
     scores = output.sequences_scores.cpu().numpy().reshape(texts.shape) if beams > 1 else np.full(texts.shape, np.nan)
     if ranker is not None:
-        scores = scores + consensus.WEIGHT * ranker.agreement(pooled, texts.ravel().tolist())
+        scores = scores + consensus.WEIGHT * ranker.agreement(pooled.sum(1), texts.ravel().tolist())
         best = np.argsort(-scores, kind="stable")[:, :returned]
         texts, scores = np.take_along_axis(texts, best, 1), np.take_along_axis(scores, best, 1)
     return [list(map(Candidate, *own, strict=True)) for own in zip(texts, scores.tolist(), strict=True)]

@@ -18,7 +18,9 @@ class Reading(NamedTuple):
     """What the model makes of sources and their texts."""
 
     fluency: np.ndarray  # [texts]: the mean log-probability of a token
-    pooled: Tensor  # [texts, channels]: the source, to its encoder
+    pooled: (
+        Tensor  # [texts, channels]: the mean of the source's features. By CLIP's summary, a black picture is ordinary.
+    )
 
 
 @torch.no_grad()
@@ -29,7 +31,7 @@ def read_pairs(model: SourceConditionedModel, examples: Examples) -> Reading:
         hidden = model.hidden_states(batch.input_ids, conditioning=model.condition(encoder_outputs=source))
         losses[rows] = model.token_losses(hidden, batch.targets).sum(1).cpu().numpy()
         order.append(rows)
-        pooled.append(own)
+        pooled.append(own[:, 0])
     return Reading(-losses / examples.texts.lengths, torch.cat(pooled)[np.concatenate(order).argsort()])
 
 

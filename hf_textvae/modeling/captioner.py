@@ -14,9 +14,9 @@ from .decoder import DecoderForCausalLM
 from .decoder_backends import backend_for
 from .encoders import PixelEncoder, TextEncoder
 from .errors import InputError
-from .layers import Trace, masked_mean, norm, one_of
+from .layers import Trace, norm, one_of
 from .losses import IGNORED
-from .source_conditioned import EncodedSource, SourceConditionedModel
+from .source_conditioned import EncodedSource, SourceConditionedModel, pool_features
 
 
 class CaptionerModel(SourceConditionedModel, EncoderDecoderBase):
@@ -85,13 +85,8 @@ class CaptionerModel(SourceConditionedModel, EncoderDecoderBase):
         if self.has_encoder_states:
             states = self.backend.encoder_hidden_states(states, input_ids if inputs_embeds is None else inputs_embeds)
         return EncodedSource(
-            last_hidden_state=states, mask=mask, pooled=self._pooled(features, mask), **trace.outputs()
+            last_hidden_state=states, mask=mask, pooled=pool_features(norm(features), mask), **trace.outputs()
         )
-
-    def _pooled(self, features: Tensor, mask: Tensor | None) -> Tensor:
-        """A picture's summary counts for as much as all its cells."""
-        mean = masked_mean(norm(features), mask)
-        return mean + norm(features[:, 0]) if self.config.reads_images else mean
 
     def _targets(self, labels: Tensor) -> Tensor:
         """Labels that were tokenized as a prompt is, with a start token and no end, become the processor's."""

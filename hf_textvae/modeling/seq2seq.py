@@ -9,8 +9,8 @@ from transformers import PreTrainedModel
 from .composite import CompositeModel
 from .configuration import PretrainedSeq2SeqConfig
 from .errors import InputError
-from .layers import Trace, masked_mean, one_of
-from .source_conditioned import EncodedSource, SourceConditionedModel
+from .layers import Trace, one_of
+from .source_conditioned import EncodedSource, SourceConditionedModel, pool_features
 
 
 class PretrainedSeq2SeqModel(SourceConditionedModel, CompositeModel):
@@ -60,7 +60,7 @@ class PretrainedSeq2SeqModel(SourceConditionedModel, CompositeModel):
         )
         trace.take(output)
         states = output.last_hidden_state
-        pooled = masked_mean(states, None if attention_mask is None else attention_mask.bool())
+        pooled = pool_features(states, None if attention_mask is None else attention_mask.bool())
         return EncodedSource(last_hidden_state=states, mask=attention_mask, pooled=pooled, **trace.outputs())
 
     def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from transformers.utils import can_return_tuple
 
 from .conditioning import Conditioning
 from .errors import InputError
-from .layers import Trace, one_of
+from .layers import Trace, masked_mean, one_of
 from .losses import per_token, token_cross_entropy
 from .search_options import changed_options
 from .text_model import TextModel
@@ -22,7 +22,12 @@ class EncodedSource(BaseModelOutput):
     """A source that has crossed the bridge: `last_hidden_state` is its states or its code."""
 
     mask: Tensor | None = None
-    pooled: Tensor | None = None  # [batch, channels]: the encoder's own features as one vector
+    pooled: Tensor | None = None  # of the encoder's own features, by `pool_features`
+
+
+def pool_features(features: Tensor, mask: Tensor | None) -> Tensor:
+    """[batch, 2, channels]: their mean, and the first, which for a picture is its summary."""
+    return torch.stack([masked_mean(features, mask), features[:, 0]], 1)
 
 
 class SourceConditionedModel(TextModel):

@@ -38,7 +38,7 @@ def finish_captioner(
     texts, pooled = by_setting[setting], pooled_sources(model, known[0])
 
     has_features = model.config.reads_images and model.config.encoder_is_frozen
-    if has_features and (consensus := fit_consensus(pooled, known[1])):
+    if has_features and (consensus := fit_consensus(pooled.sum(1), known[1])):
         consensus.store(model)
         ranked = [
             own[0].text for own in decode_sources(model, tokenizer, sources, generation_kwargs(usual_beams(model)))
@@ -48,5 +48,5 @@ def finish_captioner(
         else:
             model.config.consensus = None
 
-    familiar, reading = usual_sources(pooled), read_pairs(model, written_pairs(model, tokenizer, texts, sources))
+    familiar, reading = usual_sources(pooled[:, 0]), read_pairs(model, written_pairs(model, tokenizer, texts, sources))
     fit_scale(familiar, reading, RougeL.each(texts, references)).store(model, familiar)

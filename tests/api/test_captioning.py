@@ -3,11 +3,13 @@
 import json
 import shutil
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
+from sklearn.datasets import load_sample_images
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import GenerationConfig, pipeline
 
@@ -191,3 +193,15 @@ def test_a_frozen_encoders_beams_are_ranked_alike_by_every_interface(tmp_path, m
     scores = [own[0].score for own in captioner.n_best(images, 2)]
     captioner.model.config.consensus = None
     assert np.all(np.array(scores) > [own[0].score for own in captioner.n_best(images, 2, num_beams=12)])
+
+
+@pytest.mark.download
+def test_the_default_encoder_finds_a_blank_picture_unfamiliar(tmp_path):
+    data, chance = tmp_path / "data", np.random.default_rng(0)
+    rows = draw_scenes(data, 80)
+    for row, photograph in zip(rows, cycle(load_sample_images().images)):
+        top, left = chance.integers(0, 200), chance.integers(0, 400)
+        Image.fromarray(photograph[top : top + 224, left : left + 224]).save(data / row["file_name"])
+    captioner = hf_textvae.load(hf_textvae.train(data, tmp_path / "m", task="caption", steps=2, **TINY).out)
+    found = captioner.caption_in_detail([Image.new("RGB", (64, 64)), data / "000.png"], num_beams=1)
+    assert [one.unfamiliar for one in found] == [True, False]
