@@ -13,6 +13,7 @@ from ..modeling.base import NativeModel
 
 LORA_LR_MULTIPLIER = 10  # an adapter starts from nothing, and learns faster than the weights that it stands for
 USUAL_WEIGHT = 0.1  # the root mean square of a tensor that learns at just the tuning rate
+LEAST_WEIGHT = 1e-3  # or a bias that starts at zero would stay there
 ADAM_BETAS = (0.9, 0.99)
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al. 2024
 
@@ -99,7 +100,7 @@ def build_optimizers(
 def build_relative_optimizer(model: NativeModel, config: OptimizerConfig) -> list[torch.optim.Optimizer]:
     """Each pretrained tensor learns in proportion to its size, as T5 did in pretraining: its own differ tenfold."""
     trained = [weight for weight in model.parameters() if weight.requires_grad]
-    sizes = [float(weight.detach().square().mean().sqrt()) / USUAL_WEIGHT for weight in trained]
+    sizes = [max(float(weight.detach().square().mean().sqrt()), LEAST_WEIGHT) / USUAL_WEIGHT for weight in trained]
     groups = [
         {"params": [weight], "lr": config.tuning_learning_rate * size}
         for weight, size in zip(trained, sizes, strict=True)
