@@ -16,7 +16,7 @@ from .editor import Request
 from .kit import EditingKit, log_odds
 from .spans import are_facts, is_a_figure, is_word, words_of
 
-SHORTLIST = 4  # for each sentence in each round; the sentence encoder reads only these
+SHORTLIST = 4  # for each sentence in each round; the editor and the sentence encoder read only these
 
 
 class Witness(NamedTuple):
@@ -40,6 +40,7 @@ class Prices(NamedTuple):
 
 # All that follows was chosen on validation sentences.
 CLASSIFIERS, PROBE, EDITOR = Witness(0.3, 5.0), Witness(0.8, 3.0), Witness(0.7, 5.0)
+MOST_FROM_THE_PROBE = sum(witness.weight * witness.enough for witness in (CLASSIFIERS, PROBE))
 WORDS_ALONE = Witness(1.0, 5.0)  # for the shortlist
 FOR_A_MANNER = Prices(lost_word=4.0, new_word=2.4, left_blame=1.0, fill_nat=0.4, text_nat=0.9, most_relief=6.0)
 FOR_A_SUBJECT = Prices(lost_word=1.5, new_word=1.0, left_blame=2.0, fill_nat=0.0, text_nat=0.9, most_relief=np.inf)
@@ -129,20 +130,34 @@ class Ranker:
         kept = _best_of_each(rows, guesses, SHORTLIST) if self.kit.words else np.arange(len(rows))
 
         rows, shortlist = rows[kept], [fresh[place] for place in kept]
-        texts, wanted = [candidate.text for candidate in shortlist], self.wanted[rows]
-        probed = np.asarray(self.kit.attribute.probe(embed_written(self.model, self.processor, texts)))
-        odds = log_odds(logits[kept] + self.kit.trust[1] * probed, wanted)
-        nats = self._nats(texts, wanted)
+        texts = [candidate.text for candidate in shortlist]
+        nats = self._nats(texts, self.wanted[rows])
         excess = nats - self.source_nats[rows] - NATS_A_WORD * growths[kept]
-        merits = CLASSIFIERS(odds) + PROBE(log_odds(probed, wanted))
+        merits = -prices[kept] - self.prices.text_nat * np.maximum(excess, -self.prices.most_relief)
         if self.kit.editor:
             merits += EDITOR(self._nats(texts, self.held[rows]) - nats)
-        merits -= prices[kept] + self.prices.text_nat * np.maximum(excess, -self.prices.most_relief)
-        passes = (odds >= self.least_odds) & (excess <= AWKWARD) & (are_sound[kept] > 0)
-        are_good = passes & (excess <= CLUMSY)
-        return list(
-            map(Rating, shortlist, odds.tolist(), merits.tolist(), passes.tolist(), are_good.tolist(), strict=True)
-        )
+        excess[are_sound[kept] == 0] = np.inf
+        return self._probed(shortlist, logits[kept], merits, excess)
+
+    def _probed(
+        self, shortlist: list[Candidate], logits: np.ndarray, merits: np.ndarray, excess: np.ndarray
+    ) -> list[Rating]:
+        """The sentence encoder is the dearest witness. It reads a candidate only while that could still be the best."""
+        rows, ratings = np.array([candidate.row for candidate in shortlist]), list[Rating]()
+        hopes = np.where(excess <= AWKWARD, merits + MOST_FROM_THE_PROBE, -LAST_IN_LINE)
+        to_beat, is_unread = np.full(len(self.sources), -np.inf), np.ones(len(rows), bool)
+        while len(contenders := np.flatnonzero(is_unread & (hopes > to_beat[rows]))):
+            places = contenders[_best_of_each(rows[contenders], hopes[contenders], 1)]
+            is_unread[places], own = False, [shortlist[place] for place in places]
+            means = embed_written(self.model, self.processor, [candidate.text for candidate in own])
+            probed, wanted = np.asarray(self.kit.attribute.probe(means)), self.wanted[rows[places]]
+            odds = log_odds(logits[places] + self.kit.trust[1] * probed, wanted)
+            totals = merits[places] + CLASSIFIERS(odds) + PROBE(log_odds(probed, wanted))
+            passes = (odds >= self.least_odds) & (excess[places] <= AWKWARD)
+            are_good = passes & (excess[places] <= CLUMSY)
+            np.maximum.at(to_beat, rows[places][passes], totals[passes])
+            ratings += map(Rating, own, odds.tolist(), totals.tolist(), passes.tolist(), are_good.tolist(), strict=True)
+        return ratings
 
     def _is_new(self, candidate: Candidate) -> bool:
         is_new = candidate.text not in self.seen[candidate.row] and is_word(candidate.text)
