@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell python$(VERSION) -V >/dev/null 2>&1 && echo python$(VERSION) || echo python3)
 BIN := .venv/bin
 READY := .venv/.installed
 
@@ -34,8 +35,15 @@ format: $(READY)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
+# An environment of another Python is emptied and made again, however new its files are.
+MINOR := -c 'import sys; print(sys.version_info[:2])'
+ifneq ($(shell $(BIN)/python $(MINOR) 2>/dev/null),$(shell $(PYTHON) $(MINOR)))
+.PHONY: $(READY)
+CLEAR := --clear
+endif
+
 $(READY): requirements.lock setup.cfg
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(CLEAR) .venv
 	$(BIN)/pip install --quiet --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@

@@ -1,11 +1,13 @@
 """Figures and verdicts on the terminal."""
 
 import shlex
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hf_textvae.publishing.figures import array_rows, figure_rows
 from hf_textvae_options import flag
-lazy from hf_textvae.training.train import TrainingResult
+
+if TYPE_CHECKING:
+    from hf_textvae.training.train import TrainingResult
 
 
 def _print_rows(rows: list[tuple[str, str]]) -> None:

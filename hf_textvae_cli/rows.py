@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,9 +20,11 @@ from hf_textvae.modeling.errors import BadItem
 from hf_textvae.modeling.summary import TrainingSummary
 from hf_textvae.progress import Progress, quietly, say
 from hf_textvae_options import ReadOptions
-lazy from hf_textvae.baselines import WordVectors
 
 from .inputs import Inputs, Item, free_names, image_inputs, text_inputs
+
+if TYPE_CHECKING:
+    from hf_textvae.baselines import WordVectors
 
 Results = list[list[dict[str, Any]]]  # for each input, any number of output rows
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields, replace
-from typing import Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
-lazy from .training import Hyperparameters
+if TYPE_CHECKING:
+    from .training import Hyperparameters
 
 AUTO: Any = MISSING  # as a default: it follows from the data and the budget
 

@@ -1,7 +1,7 @@
 """The functions that start from a path: `train`, `load` and `evaluate`."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hf_textvae_options import TrainingArguments
 
@@ -12,7 +12,9 @@ from .autoencoder import Autoencoder
 from .base import LanguageModel, TrainedModel
 from .captioner import Captioner
 from .vae import TextVAE
-lazy from ..training.train import TrainingResult
+
+if TYPE_CHECKING:
+    from ..training.train import TrainingResult
 
 WRAPPERS: dict[str, Any] = {kind.task: kind for kind in (TextVAE, Captioner, LanguageModel, Autoencoder)}
 
@@ -28,7 +30,7 @@ def train(
     quiet: bool = False,
     started: float | None = None,
     **options: Any,
-) -> TrainingResult:
+) -> "TrainingResult":  # noqa: UP037 (`inspect.signature` would look the name up)
     """Train a model, and return its folder, its report and its held-out figures.
 
     Args:

@@ -2,11 +2,10 @@
 
 import warnings
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-lazy import pandas as pd
 
 from ..data.holdout import loose_hashes
 from ..data.labels import as_label
@@ -27,6 +26,9 @@ from ..inference.latent.paraphrasing import STRENGTH, Paraphraser
 from ..modeling.errors import BadItem, InputError
 from ..modeling.vae import TextVAEModel
 from .editing import EditingMethods
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class TextVAE(EditingMethods):
@@ -111,7 +113,7 @@ class TextVAE(EditingMethods):
 
     def grow(
         self, texts: Any, labels: Any, unlabelled: Any = None, per_label: int = 50, seed: int | None = 0
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":  # noqa: UP037 (`inspect.signature` would look the name up)
         """New texts for each label, to add to the given ones. None is a copy of a given text or of a training text.
 
         The frame has `text` and `label`. Its `attrs["gain"]` has two classifiers' cross-validated accuracies.
@@ -149,4 +151,6 @@ class TextVAE(EditingMethods):
 
 
 def _labelled_frame(rows: list[tuple[str, str]]) -> pd.DataFrame:
+    import pandas as pd  # slow to import
+
     return pd.DataFrame(rows, columns=["text", "label"])

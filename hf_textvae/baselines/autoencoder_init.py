@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-lazy from sklearn.decomposition import PCA
 
 from ..modeling.autoencoder import ArrayAutoencoder, AutoencoderConfig
 from ..modeling.errors import InputError
@@ -47,6 +46,8 @@ def start_autoencoder(config: AutoencoderConfig, train: np.ndarray) -> ArrayAuto
     model, flat = ArrayAutoencoder(config), train.reshape(len(train), -1)
     model.scale.fill_(_deviation(train))
     model.centre.copy_(torch.from_numpy(flat.mean(0, dtype=np.float64)))
+    from sklearn.decomposition import PCA  # slow to import
+
     # Centred first, or a large offset would drown the covariances in rounding.
     pca = PCA(min(config.latent_size, *flat.shape), copy=False, random_state=0).fit(flat - model.centre.numpy())
     model.pca_axes[: pca.n_components_] = torch.from_numpy(pca.components_.copy())

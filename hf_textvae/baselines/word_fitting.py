@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-lazy from sklearn.decomposition import TruncatedSVD
-lazy from sklearn.feature_extraction.text import TfidfVectorizer
 
 from hf_textvae_options import LSA_OPTIONS, WORD2VEC_OPTIONS
 
@@ -129,6 +127,9 @@ def word2vec(
 
 def lsa(texts: Iterable[str], size: int = DEFAULT_SIZE, min_count: int | None = None, seed: int = 0) -> WordVectors:
     """The leading singular vectors of the texts' TF-IDF matrix. `min_count` is in texts."""
+    from sklearn.decomposition import TruncatedSVD  # slow to import
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
     counter = TfidfVectorizer(analyzer=words_of, min_df=min_count or 2, dtype=np.float32)
     try:
         matrix = counter.fit_transform(texts)

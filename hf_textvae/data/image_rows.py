@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-lazy import pandas as pd
-
 from hf_textvae_options import ReadOptions
 
 from ..modeling.errors import InputError
@@ -25,6 +23,8 @@ def locate_images(
 ) -> list[ImageRow]:
     store, located = PictureStore(part.name), list[ImageRow]()
     names: dict[int, str] = {}  # by position
+    import pandas as pd  # slow to import
+
     for position, (line, fields) in enumerate(rows):
         cell = cell_of(fields, column)
         image: str | None = None

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-lazy import pandas as pd
-
 NO_LABEL = ""
 _ALWAYS_MISSING = {NO_LABEL, "nan", "<na>", "n/a", "#n/a", "null", "\\n"}
 
@@ -14,6 +12,8 @@ def as_label(value: Any) -> str:
     """A cell as a string, which is empty if the cell is."""
     if isinstance(value, str):
         return value.strip()
+    import pandas as pd  # slow to import
+
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return NO_LABEL
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-lazy import pandas as pd
 
 from hf_textvae_options import ReadOptions
 
@@ -260,6 +259,8 @@ def _characters(row: tuple[Any, ...]) -> int:
 
 def _as_text(value: Any, table: Table, line: int) -> str:
     if not isinstance(value, str):
+        import pandas as pd  # slow to import, and files of text never need it
+
         if not (value is None or isinstance(value, Path) or pd.api.types.is_scalar(value)) or isinstance(value, bytes):
             raise InputError(f"{table.name}, line {line}: found a {type(value).__name__} where a text belongs.")
         value = "" if pd.isna(value) else str(value)

@@ -16,7 +16,6 @@ from .dataset import EvalDataset, texts_by_source
 from .evaluator import EvalOutput, Evaluator
 from .latent import others
 from .likelihood import is_lossless, per_word_and_byte, with_error
-lazy from .text_metrics import RougeL, caption_metrics
 
 
 def source_gain(
@@ -63,6 +62,8 @@ class CaptionEvaluator(Evaluator):
             plain_words(text) not in map(plain_words, wanted) for text, wanted in zip(written, references, strict=True)
         ]
         faults = [fault if miss else None for fault, miss in zip(faults, missed, strict=True)]
+
+        from .text_metrics import RougeL, caption_metrics  # slow to import
 
         figures: dict[str, Any] = {
             "sources": len(firsts),

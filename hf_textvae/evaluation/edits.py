@@ -4,9 +4,6 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor
-lazy from sklearn.feature_extraction.text import TfidfVectorizer
-lazy from sklearn.pipeline import make_pipeline
-lazy from sklearn.svm import LinearSVC
 
 from ..inference.editing.kit import EditingKit
 from ..inference.editing.search import edit
@@ -58,6 +55,10 @@ def _balanced_accuracy(read: np.ndarray, classes: np.ndarray) -> float:
 
 def _judge(texts: list[str], classes: np.ndarray) -> Any:
     """On runs of characters, which serve any script."""
+    from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
+    from sklearn.pipeline import make_pipeline
+    from sklearn.svm import LinearSVC
+
     vectorizer = TfidfVectorizer(analyzer="char", ngram_range=(2, 5), sublinear_tf=True, max_features=30_000)
     svm = LinearSVC(class_weight="balanced", dual=True, tol=0.1, random_state=0)
     return make_pipeline(vectorizer, svm).fit(texts, classes)

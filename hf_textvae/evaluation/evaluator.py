@@ -16,7 +16,6 @@ from ..modeling.text_model import TextModel
 from .counting import counting_losses
 from .dataset import EvalDataset
 from .verdict import Losses, judge
-lazy from .text_metrics import bleu_tokenizer
 
 
 @dataclass
@@ -96,6 +95,8 @@ class Evaluator(ABC):
         is_spaced = all(split_words(text) == text.split() for text in texts)
         unspaced = "" if is_spaced else " or character of a script without spaces"
         digest = short_digest("\n".join(texts).encode())[:12]
+        from .text_metrics import bleu_tokenizer  # slow to import
+
         parts = [
             *self.methods(f"sacreBLEU {bleu_tokenizer(texts)}"),
             f"perplexity: per white-space word{unspaced}, end of text counted",

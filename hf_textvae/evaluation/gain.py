@@ -6,10 +6,6 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor
-lazy from sklearn.feature_extraction.text import TfidfVectorizer
-lazy from sklearn.linear_model import RidgeClassifier
-lazy from sklearn.pipeline import make_pipeline
-lazy from sklearn.svm import LinearSVC
 
 from ..data.holdout import loose_hashes, sample_rows
 from ..data.words import plain_words
@@ -48,6 +44,10 @@ class Gain:
 
 def tfidf_classifier() -> Any:
     """A linear SVM on words and pairs of words."""
+    from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
+    from sklearn.pipeline import make_pipeline
+    from sklearn.svm import LinearSVC
+
     counts = TfidfVectorizer(tokenizer=plain_words, token_pattern=None, ngram_range=(1, 2), sublinear_tf=True)
     return make_pipeline(counts, LinearSVC(random_state=0))
 
@@ -57,6 +57,8 @@ def cross_validated_gains(texts: list[str], classes: np.ndarray, grown: Grown, v
 
     Each fold spreads its own labels, and leaves out what was written from its held-out texts.
     """
+    from sklearn.linear_model import RidgeClassifier  # slow to import
+
     inputs = {
         "words": (tfidf_classifier, np.array([*texts, *grown.texts], object)),
         "meanings": (RidgeClassifier, np.concatenate([grown.graph.vectors[: len(texts)], vectors])),

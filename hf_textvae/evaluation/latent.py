@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-lazy from sklearn.linear_model import LogisticRegression
-lazy from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from ..data.dataset import Examples
 from ..data.holdout import sample_rows
@@ -18,7 +16,6 @@ from .dataset import EvalDataset
 from .evaluator import EvalOutput
 from .language import LanguageModelEvaluator
 from .likelihood import exact_likelihood, importance_weighted, is_lossless, per_word_and_byte, with_error
-lazy from .text_metrics import bleu
 
 ACTIVE_VARIANCE = 0.01  # Burda et al. 2016
 MAX_COMPARED = 2000  # the estimator of mutual information compares every pair
@@ -62,6 +59,8 @@ class VAEEvaluator(LanguageModelEvaluator):
         options = generation_kwargs(max_new_tokens=room_to_rewrite(model, examples.texts.lengths[rows]))
         rewritten = decode_latents(model, tokenizer, posterior.mean[torch.from_numpy(rows)], options)
         pairs = [(texts[row], text) for row, text in zip(rows, rewritten, strict=True)]
+        from .text_metrics import bleu  # slow to import
+
         figures |= {
             "reconstructed_texts": len(pairs),
             "reconstruction_bleu": bleu(rewritten, [[original] for original, _ in pairs]),
@@ -127,6 +126,9 @@ def linear_probe(means: np.ndarray, labels: list[str | None]) -> dict[str, float
     usable = (counts >= MIN_PER_LABEL) & (names != "")
     if usable.sum() < 2:
         return {"probe_accuracy": None, "probe_majority": None}
+    from sklearn.linear_model import LogisticRegression  # slow to import
+    from sklearn.model_selection import StratifiedKFold, cross_val_score
+
     rows, folds = usable[classes], StratifiedKFold(MIN_PER_LABEL, shuffle=True, random_state=0)
     accuracy = cross_val_score(LogisticRegression(max_iter=1000), means[rows], classes[rows], cv=folds).mean()
     return {"probe_accuracy": float(accuracy), "probe_majority": float(counts[usable].max() / rows.sum())}

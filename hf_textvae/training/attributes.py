@@ -9,8 +9,6 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from torch import Tensor
-lazy from scipy.optimize import minimize
-lazy from scipy.special import log_softmax
 
 from hf_textvae_options import TrainingArguments
 
@@ -146,6 +144,9 @@ def _fit_trust(kit: EditingKit, texts: list[str], means: Tensor, classes: np.nda
     """The weights under which the two give honest probabilities. If they know nothing, no edit will seem sure."""
     logits = np.stack([kit.word_logits(texts), kit.probe_logits(means)], axis=2).astype(np.float64)
     weights, sizes = 1 / np.bincount(classes)[classes], logits.std(1).mean(0)
+
+    from scipy.optimize import minimize  # slow to import
+    from scipy.special import log_softmax
 
     def loss(trust: np.ndarray) -> float:
         nats = -log_softmax(logits @ trust, axis=1)[np.arange(len(classes)), classes]

@@ -3,16 +3,19 @@
 import warnings
 from collections.abc import Iterable
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from torch import nn
 from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
-lazy from peft import LoraConfig, PeftModel, get_peft_model
 
 from hf_textvae_options import Hyperparameters, TrainingArguments
 
 from ..modeling.errors import InputError
 from ..modeling.text_model import TextModel
+
+if TYPE_CHECKING:
+    from peft import PeftModel
 
 
 def require_peft(args: TrainingArguments) -> None:
@@ -71,5 +74,7 @@ def _with_lora(part: PreTrainedModel, rank: int, spared: set[nn.Module]) -> Peft
         return [name for name in found if not name.startswith("pooler")]
 
     targets = named(nn.Linear, Conv1D) or named(nn.Conv2d)
+    from peft import LoraConfig, get_peft_model  # an optional extra
+
     config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, fan_in_fan_out=bool(named(Conv1D)))
     return get_peft_model(part, config)

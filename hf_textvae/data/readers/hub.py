@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-lazy import datasets
-
 from ...modeling.errors import InputError
 from .formats import READERS, format_of
 
@@ -18,6 +16,8 @@ def load_from_hub(name: str, config: str | None) -> Any:
     has_prefix = name.startswith(HUB_PREFIX)
     if not has_prefix and not _may_be_an_id(name):
         raise InputError(f"{missing}. Check the path; a data set on the Hub is named as {HUB_PREFIX}owner/name.")
+    import datasets  # slow to import
+
     try:
         return datasets.load_dataset(name, *filter(None, [config]))
     except Exception as error:  # the library raises a dozen kinds, according to what failed

@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-lazy import pyarrow as pa
-lazy import pyarrow.parquet as pq
-
 from hf_textvae_options import ReadOptions
 
 from ...modeling.errors import InputError
@@ -19,6 +16,9 @@ BATCH_BYTES = 1 << 22  # rows may hold photographs
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Iterator[Record]:
+    import pyarrow as pa  # slow to import
+    import pyarrow.parquet as pq
+
     try:
         with pq.ParquetFile(path, pre_buffer=False, buffer_size=BATCH_BYTES) as file:
             rows = (row for batch in file.iter_batches(_batch_size(file.metadata)) for row in batch.to_pylist())
@@ -35,4 +35,6 @@ def _batch_size(metadata: Any) -> int:
 def _features(schema: Any) -> dict[str, Any]:
     """Those that `datasets` noted, if it wrote the file. Other tools keep the note when they change a column."""
     noted = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features") or {}
+    import pyarrow as pa  # slow to import
+
     return {field.name: noted.get(field.name) for field in schema if pa.types.is_integer(field.type)}

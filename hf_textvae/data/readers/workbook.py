@@ -7,8 +7,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-lazy import python_calamine as calamine
-
 from hf_textvae_options import ReadOptions
 
 from ...modeling.errors import InputError
@@ -47,6 +45,8 @@ def sheet_names(path: Path) -> list[str]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
+    import python_calamine as calamine  # slow to import
+
     try:
         with open(path, "rb") as file, calamine.load_workbook(file) as book:
             yield book
@@ -55,6 +55,8 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _shown_sheets(book: Any) -> list[str]:
+    import python_calamine as calamine  # slow to import
+
     return [sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible]
 
 

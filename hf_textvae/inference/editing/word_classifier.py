@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
-from typing import Self
+from typing import TYPE_CHECKING, Self
 from unicodedata import normalize
 
 import numpy as np
-lazy from scipy.sparse import csr_matrix
-lazy from sklearn.svm import LinearSVC
 
 from ...data.holdout import hashes
 from .spans import words_of
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 ORDERS = (1, 2, 3)
 MAX_WEIGHTS = 1_000_000
@@ -62,6 +63,8 @@ class WordClassifier:
         expected = leanings.sum(1, keepdims=True) * leanings.sum(0) / leanings.sum()
         leanings[:] = np.log((leanings + PSEUDO_COUNT) / (expected + PSEUDO_COUNT))
         leanings[0] = 0
+        from sklearn.svm import LinearSVC  # slow to import
+
         svm = LinearSVC(C=REGULARISATION, class_weight="balanced", dual=True, tol=0.1, random_state=0)
         svm.fit(made._counts(ngrams, owners, len(texts)), classes)
         signs = np.array([-0.5, 0.5]) if values == 2 else 1  # two values share one row of weights
@@ -75,6 +78,8 @@ class WordClassifier:
     def _counts(self, ngrams: np.ndarray, owners: np.ndarray, texts: int) -> csr_matrix:
         places = self._places(ngrams)
         rows, columns = np.broadcast_to(owners, places.shape)[places > 0], places[places > 0]
+        from scipy.sparse import csr_matrix  # slow to import
+
         return csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), (texts, len(self.keys)))
 
     def scores(self, texts: list[str]) -> np.ndarray:

@@ -10,9 +10,6 @@ import numpy as np
 import regex
 import torch
 from torch import Tensor
-lazy from scipy.cluster.hierarchy import fcluster, linkage
-lazy from sklearn.cluster import KMeans
-lazy from sklearn.exceptions import ConvergenceWarning
 
 from ...data.holdout import sample_rows
 from ...data.words import UNSPACED
@@ -60,6 +57,10 @@ def cluster(texts: list[str], vectors: Tensor, copies: np.ndarray, count: int | 
 
 
 def _centres(vectors: Tensor, count: int | None) -> np.ndarray:
+    from scipy.cluster.hierarchy import fcluster, linkage  # slow to import
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
     sample = vectors[sample_rows(len(vectors), TREE_TEXTS)]
     tree = linkage(torch.pdist(sample).numpy(), "ward")
     if count is None:

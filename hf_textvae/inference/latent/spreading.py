@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-lazy from scipy import sparse
 
 from .searching import nearest
 
@@ -21,6 +20,8 @@ class NeighbourGraph:
         self.vectors, count = vectors, len(vectors)
         cosines, places = (part[:, 1:].numpy() for part in nearest(vectors, [vectors], NEIGHBOURS + 1))
         starts = np.arange(count + 1) * places.shape[1]
+        from scipy import sparse  # slow to import
+
         links = sparse.csr_array((cosines.clip(min=0).ravel() ** 3, places.ravel(), starts), (count, count))
         links = links + links.T
         scale = sparse.diags_array(links.sum(1).clip(min=1e-6) ** -0.5)

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-lazy import datasets
-
 from hf_textvae_options import ReadOptions
 
 from ....modeling.errors import InputError
@@ -15,6 +13,8 @@ def open_saved_dataset(path: Path, options: ReadOptions, paired: bool) -> Found 
     is_dataset = (path / "state.json").is_file() and (path / "dataset_info.json").is_file()
     if not is_dataset and not (path / "dataset_dict.json").is_file():
         return None
+    import datasets  # slow to import
+
     try:
         return in_memory(datasets.load_from_disk(path), str(path))
     except (OSError, ValueError, KeyError, TypeError) as error:
