@@ -9,7 +9,7 @@ from hf_textvae import InputError
 from hf_textvae.baselines import WordVectors, build_ngram, fit_lsa, train_autoencoder, train_word2vec
 from hf_textvae.progress import json_text, printable
 
-from .printing import print_array_figures, print_figures, print_saved
+from .printing import print_array_figures, print_outcome, print_saved
 
 
 def baseline(args: Namespace) -> None:
@@ -30,7 +30,7 @@ def baseline(args: Namespace) -> None:
     if not print_saved(result):
         return
     if args.baseline == "ngram":
-        print_figures(result.figures, args.out, args.data, args.reading)
+        print_outcome(result, args.out, args.data, args.reading)
     else:
         print_array_figures(result.figures)
 

@@ -2,14 +2,20 @@
 
 from argparse import Namespace
 
+import numpy as np
+
+from hf_textvae.data.holdout import hashes
 from hf_textvae.data.inspection import describe
 from hf_textvae.data.readers.opening import open_data
 from hf_textvae.data.table import read_table
+from hf_textvae.evaluation.expectation import expectation
 from hf_textvae.inference.decoding import check_count
 from hf_textvae.modeling.hub import personal_data_in_words
 from hf_textvae.progress import json_text, printable
 from hf_textvae.training.train import task_named
 from hf_textvae_options import ReadOptions
+
+from .parser import as_flags
 
 
 def check(args: Namespace) -> None:
@@ -20,6 +26,9 @@ def check(args: Namespace) -> None:
     table = read_table(data, options, split, paired=paired)
     found = describe(table, args.max_length)
     found["splits"] = data.splits
+    distinct = len(np.unique(hashes(table.values(table.key_column))))
+    has_latent = "latent" in task_named(args.task, ()).features
+    found["expectation"] = expectation(table, np.arange(len(table)), distinct, has_latent)
     if args.json:
         print(json_text(found, indent=2))
         return
@@ -40,6 +49,7 @@ def check(args: Namespace) -> None:
         f"Over {args.max_length} tokens, which training leaves out: {found['too_long']:,}",
         f"Personal data, which --redact replaces: {personal_data_in_words(found['personal_data']) or 'none found'}",
         *(f"Unusable: {problem}" for problem in found["bad_images"]),
+        as_flags(found["expectation"], args.parser),
         "First texts:",
         *(f"  {text[:200]}" for text in found["preview"]),
     ]

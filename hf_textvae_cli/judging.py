@@ -11,7 +11,7 @@ from hf_textvae.modeling.hub import check_push, leak_risks
 from hf_textvae.progress import say
 from hf_textvae.publishing.model_card import CardToExtend, disclosure
 
-from .printing import print_figures
+from .printing import print_figures, print_jobs, print_verdict
 
 DRY_RUN_SAMPLES = 500
 
@@ -36,7 +36,9 @@ def evaluate(args: Namespace) -> int:
         print(json.dumps(figures, indent=2))
     else:
         print(f"Protocol: {figures['protocol']}\n")
-        print_figures(figures, args.model)
+        print_figures(figures)
+        print_jobs(figures)
+        print_verdict(figures, args.model)
     if card:
         card.add(figures)
     return int(args.fail_unless_healthy and figures["verdict"] != "healthy")

@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 
 from hf_textvae_options import READING_OPTIONS
 
+from .grades import poor_job_note
 from .parser import as_flags, build_parser
 
 ARRAY_COMMANDS = ("embed", "decode", "reconstruct", "evaluate", "report")
@@ -101,7 +102,10 @@ def _dispatch(args: argparse.Namespace) -> int:
                 if args.command not in ARRAY_COMMANDS:
                     raise InputError(f"{args.model} is an autoencoder, whose commands are {', '.join(ARRAY_COMMANDS)}.")
                 commands = importlib.import_module(".arrays", __package__)
-            return int(getattr(commands, args.command.replace("-", "_"))(args) or 0)
+            status = int(getattr(commands, args.command.replace("-", "_"))(args) or 0)
+            if not args.quiet and (note := poor_job_note(args)):
+                complain(note, prefix="Note")
+            return status
     except BrokenPipeError:
         raise
     except (InputError, OSError) as error:

@@ -119,7 +119,7 @@ def _add_training(commands: Any) -> None:
     check.add_argument("--task", default="vae", help=TRAINING_OPTIONS["task"].help)
     check.add_argument("--max-length", type=int, default=512, metavar="TOKENS", help="as for training (default: 512)")
     check.add_argument("--json", action="store_true")
-    _add_reading(check, "text_column", "source_column", "label_column", "image_folder")
+    _add_reading(check, "text_column", "source_column", "label_column", "image_folder", "split_sentences")
 
     train = _command(
         commands,
@@ -172,7 +172,7 @@ def _add_judging(commands: Any) -> None:
             "--keep-training-texts", action="store_true", help="also score texts that the model was trained on"
         )
         parser.add_argument("--seed", type=int, default=0, metavar="N")
-        _add_reading(parser, "text_column", "source_column", "label_column", "image_folder")
+        _add_reading(parser, "text_column", "source_column", "label_column", "image_folder", "split_sentences")
 
     push = _command(commands, "push", "judging", "publish a model on the Hugging Face Hub")
     push.add_argument("repo", metavar="REPO", help="owner/name")

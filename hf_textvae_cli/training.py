@@ -2,7 +2,7 @@
 
 import shlex
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from hf_textvae.modeling.provenance import Provenance
 from hf_textvae.progress import printable, say
 from hf_textvae.training.attributes import MAX_LABELLED
 
-from .printing import print_attribute, print_figures, print_saved
+from .printing import print_attribute, print_outcome, print_saved
 
 DEMO_TEXTS = 30_000
 DEMO_RECIPE: dict[str, Any] = {
@@ -37,11 +37,7 @@ def train(args: Namespace) -> None:
     run = {name: getattr(args, name) for name in ("validation", "config", "resume", "overwrite", "started")}
     result = hf_textvae.train(args.data, args.out, **run, **args.options)
     if print_saved(result):
-        for name, report in result.attributes.items():
-            print(printable(f"The attribute {name!r}:"))
-            print_attribute(report)
-            print()
-        print_figures(result.figures, args.out, args.data, args.reading)
+        print_outcome(result, args.out, args.data, args.reading)
 
 
 def demo(args: Namespace) -> None:
@@ -76,7 +72,7 @@ def demo(args: Namespace) -> None:
         print("\n  ".join([f"\n{title}", *map(printable, lines)]))
     print()
     if print_saved(result):
-        print_figures(result.figures, str(out))
+        print_outcome(replace(result, examples=[]), str(out))
 
 
 def fit_attribute(args: Namespace) -> None:

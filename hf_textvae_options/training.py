@@ -51,6 +51,7 @@ class ReadOptions:
     encoding: str = files("utf-8-sig", "of the files")
     skip_bad: bool = files(False, "leave out unusable images or rows, and say so")
     redact: bool = files(False, "replace e-mail addresses, telephone and card numbers with <email>, <phone> and <card>")
+    split_sentences: bool = files(False, "take each sentence of a text as a text of its own")
 
     @property
     def named_columns(self) -> dict[str, str]:
@@ -83,6 +84,12 @@ class TrainingArguments:
     )
     init: str | None = running(
         None, "continue this trained model on the data; for text pairs, also a T5, BART or Marian model"
+    )
+    main_job: str | None = running(
+        None,
+        "the job that the verdict rests on; by default reconstruct, or likelihood at a low rate",
+        choices=("reconstruct", "likelihood", "sample", "search", "edit"),
+        needs="latent",
     )
     cache_dir: str | None = parts(None, "for a frozen encoder's features; ~/.cache/hf_textvae by default")
     tracker: str | None = running(None, "any of Accelerate's, such as tensorboard")

@@ -1,6 +1,7 @@
 # A VAE whose latent keeps MiniLM's sense of similarity, for the sentences of STS-B.
 steps: 700
 seed: 0
+main_job: search
 encoder: sentence-transformers/all-MiniLM-L6-v2
 meaning_size: 0
 latent_size: 128

@@ -2,6 +2,7 @@
 # Nearly all of the time goes to the editor, which learns from every sentence. The VAE needs only a sample.
 steps: 400
 seed: 0
+main_job: edit
 hidden_size: 96
 heads: 3
 batch_tokens: 1500

@@ -11,8 +11,9 @@ from ..data.readers.opening import open_data
 from ..data.table import Table, read_table
 from ..data.writing import check_target, new_file
 from ..evaluation.dataset import eval_dataset_from
-from ..evaluation.evaluator import EvalConfig, EvalOutput, Evaluator
+from ..evaluation.evaluator import Evaluator
 from ..evaluation.language import LanguageModelEvaluator
+from ..evaluation.output import EvalConfig, EvalOutput
 from ..inference.decoding import (
     MAX_BEAMS,
     MAX_SAMPLES,
@@ -174,23 +175,33 @@ class TrainedModel:
         check_count("samples", samples)
         check_count("num_beams", 1 if num_beams is None else num_beams, maximum=MAX_BEAMS)
         check_seed(seed)
-        wants_baselines = baselines or baseline_data is not None
-        if wants_baselines and not self.evaluator.has_baselines:
+        if baselines and not self.evaluator.has_baselines:
             raise InputError("The baselines read no source, so they say nothing of a captioner. Leave out `baselines`.")
-        if wants_baselines:  # which may read the train split too
-            data = open_data(data, self._read_options(reading))
+        if TrainingSummary.of(self.model.config).split_sentences:
+            reading = {"split_sentences": True} | reading
+        options = self._read_options(reading)
+        data = open_data(data, options, self.model.config.is_encoder_decoder)  # its train split may be read too
         table, known = self.read(data, **reading), self.training_hashes()
         if table.skipped:
             say(f"Skipped in {table.name}: {table.skipped_note()}.")
         dataset = eval_dataset_from(table, self.model, self.processor, cache_dir, known, keep_training_texts)
-        beside = {}
-        if wants_baselines:
-            from ..baselines.comparison import baseline_figures, find_training_texts  # slow to import
 
-            train = find_training_texts(self.model, baseline_data, data, ReadOptions(**reading), known)
+        from ..baselines.comparison import baseline_figures  # slow to import
+        from ..baselines.training_data import find_training_texts
+
+        beside, sample, is_asked_for = {}, None, baselines or baseline_data is not None
+        likely = data if dataset.trained_on or data.has("train") else None  # a pipe cannot be read twice
+        try:
+            train = find_training_texts(self.model, baseline_data, likely, options, known)
+            sample = train.sample(self.model, self.processor, dataset, cache_dir)
+        except InputError:  # it has moved or changed
+            if is_asked_for:
+                raise
+            say("The training data was not found or is unfit, so some jobs lack baselines. `baseline_data` names it.")
+        if is_asked_for and self.evaluator.has_baselines:
             beside = baseline_figures(self.model, self.tokenizer, dataset, train, seed)
         config = EvalConfig(samples, num_beams=num_beams, seed=seed)
-        output = self.evaluator(self.model, self.tokenizer, config, known).evaluate(dataset)
+        output = self.evaluator(self.model, self.processor, config, known, sample).evaluate(dataset)
         if beside:
             output.figures["protocol"] += f"; baselines fitted to {beside.pop('baseline_texts')}"
         output.figures |= beside

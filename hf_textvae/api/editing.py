@@ -66,8 +66,8 @@ class EditingMethods(MeaningMethods):
         if np.unique(values[rows], return_counts=True)[1].min() >= MIN_PER_VALUE:  # a copy cannot be held out
             strings, values = [strings[row] for row in rows], values[rows]
         self._warn_if_collapsed()
-        choice = choose_editor(os.fspath(editor) if editor else None, strings, bool(self.model.config.meaning_size))
-        seconds = None if steps else 60 * (minutes or FITTING_MINUTES)
+        seconds, has_meaning = None if steps else 60 * (minutes or FITTING_MINUTES), self.model.config.meaning_size > 0
+        choice = choose_editor(os.fspath(editor) if editor else None, strings, has_meaning, seconds)
         args, budget = fitting.editor_budget(seconds, steps, seed, self.model.device)
         encoded = fitting.affordable_rows(strings, values, fitting.characters_to_encode(seconds))
         means = embed_written(self.model, self.processor, [strings[row] for row in encoded])

@@ -10,9 +10,10 @@ from typing import Any
 from hf_textvae_options import NGRAM_OPTIONS
 
 from ..data.tokenizer import tokenizer_for
-from ..evaluation.evaluator import EvalConfig
+from ..evaluation.jobs.trial import MAX_SAMPLE_TOKENS
 from ..evaluation.kneser_ney import DEFAULT_ORDER, count_ngrams
 from ..evaluation.language import LanguageModelEvaluator
+from ..evaluation.output import EvalConfig
 from ..modeling.provenance import Provenance
 from ..modeling.summary import TrainingSummary
 from ..publishing.report import render_report
@@ -75,10 +76,11 @@ class NgramTask(Task):
         yield "evaluating it and drawing its report", self._evaluate
 
     def _evaluate(self) -> None:
-        evaluator = LanguageModelEvaluator(self.model, self.tokenizer, EvalConfig(drawn_texts=100), self.trained_on)
+        config, train = EvalConfig(drawn_texts=100), self.dataset.training_sample(MAX_SAMPLE_TOKENS)
+        evaluator = LanguageModelEvaluator(self.model, self.tokenizer, config, self.trained_on, train)
         output = evaluator.evaluate_run(self.dataset.eval_dataset(math.inf, self.trained_on), self.texts, self.summary)
         self.summary.store(self.model.config)
-        self.figures = output.figures
+        self.figures, self.examples = output.figures, output.examples
         self.report = render_report(self.model, self.tokenizer, output, [])
 
     def save(self, folder: Path) -> None:

@@ -25,6 +25,7 @@ from .readers.features import Picture, unpacked
 from .readers.lines import BLANK_ROW, EMPTY_ROW, MAX_TEXT_CHARACTERS, UNDECODED, Record
 from .readers.opening import open_data
 from .readers.part import Part
+from .spans import sentence_spans
 from .storage import RowStore
 
 SAMPLE_ROWS = 200  # from which the columns are chosen
@@ -153,12 +154,14 @@ def read_table(
         choice = sample.choose(options, paired, expects_images)
         roles = (choice.text, choice.source, choice.label, choice.references)
         table = Table(part.name, sample.columns, *roles, has_images=choice.has_images)
+    if options.split_sentences and (table.source_column or table.has_images):
+        raise InputError("A pair cannot be divided into sentences. Leave out `split_sentences`.")
     table.skipped = skipped
     if table.has_images and table.source_column:
         entries = _image_entries(table, rows, part, options)
     else:
         entries = _text_entries(table, rows)
-    for chunk in chunked_texts(_rows(table, entries, keep_rows, options.redact), 4096, _characters):
+    for chunk in chunked_texts(_rows(table, entries, keep_rows, options), 4096, _characters):
         table.store.append(chunk)
     if not len(table):
         raise InputError(
@@ -229,7 +232,7 @@ def _image_entries(table: Table, rows: Rows, part: Part, options: ReadOptions) -
     return [*entries.values(), *((number, image, [], {}) for number, image in unlisted)]
 
 
-def _rows(table: Table, entries: Iterable[Entry], keep_rows: bool, redacts: bool) -> Iterator[tuple[Any, ...]]:
+def _rows(table: Table, entries: Iterable[Entry], keep_rows: bool, options: ReadOptions) -> Iterator[tuple[Any, ...]]:
     """In the order of the store's columns."""
     columns = dict.fromkeys(table.columns)
     for line, source, items, fields in entries:
@@ -242,9 +245,11 @@ def _rows(table: Table, entries: Iterable[Entry], keep_rows: bool, redacts: bool
                 table.uncaptioned.append(source)
         else:
             label = table.label_column and _as_text(as_label(cell_of(fields, table.label_column)), table, line)
-            if redacts:
+            if options.redact:
                 texts, label = [redact(text) for text in texts], label and redact(label)
                 source = redact(source) if source and not table.has_images else source
+            if options.split_sentences:
+                texts = [text[start:end] for text in texts for start, end in sentence_spans(text)]
             table.rows_kept += 1
             row = json.dumps(fields, default=str) if keep_rows else None
             columns |= dict.fromkeys(fields if keep_rows else ())

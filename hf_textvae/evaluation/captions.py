@@ -13,9 +13,11 @@ from ..inference.decoding import generation_kwargs
 from ..inference.scoring import sequence_losses
 from ..modeling.source_conditioned import SourceConditionedModel
 from .dataset import EvalDataset, texts_by_source
-from .evaluator import EvalOutput, Evaluator
+from .evaluator import Evaluator
+from .jobs.caption import caption
 from .latent import others
 from .likelihood import is_lossless, per_word_and_byte, with_error
+from .output import EvalOutput
 
 
 def source_gain(
@@ -30,6 +32,7 @@ def source_gain(
 
 class CaptionEvaluator(Evaluator):
     model: SourceConditionedModel
+    jobs = {"caption": caption}
 
     @property
     def num_beams(self) -> int:
@@ -80,7 +83,13 @@ class CaptionEvaluator(Evaluator):
             "model_errors": faults.count("model"),
         }
         captions = [
-            {"source": sources[firsts[row]], "beams": beams[row], "references": references[row], "fault": faults[row]}
+            {
+                "row": firsts[row],
+                "source": sources[firsts[row]],
+                "beams": beams[row],
+                "references": references[row],
+                "fault": faults[row],
+            }
             for row in np.argsort(firsts)
         ]
         return EvalOutput(figures, texts, captions=captions)

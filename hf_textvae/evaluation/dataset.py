@@ -11,12 +11,13 @@ from ..data.dataset import Examples, TokenRows
 from ..data.readers.image_folder import content_hash, image_exists
 from ..data.readers.objects import IN_MEMORY
 from ..data.table import Table
-from ..inference.features import image_sources
+from ..inference.features import image_sources, sentence_features
 from ..inference.training_texts import TrainingHashes
 from ..modeling.captioner import CaptionerModel
 from ..modeling.errors import InputError
 from ..modeling.processing import Processor, source_tokenizer_of, tokenizer_of
 from ..modeling.text_model import TextModel
+from ..modeling.vae import TextVAEModel
 
 
 @dataclass
@@ -27,6 +28,7 @@ class EvalDataset:
     texts: list[str]
     sources: list[str]
     labels: list[str | None]
+    has_images: bool = False
     too_long: int = 0
     trained_on: int = 0  # texts of the data that the model is known to have been trained on
     trained_on_left_out: bool = True
@@ -34,7 +36,9 @@ class EvalDataset:
     @classmethod
     def at(cls, table: Table, rows: np.ndarray, examples: Examples, **counts: Any) -> EvalDataset:
         texts, sources = (list(table.values(name, rows)) for name in ("text", "source"))
-        return cls(examples, texts, sources, [label or None for label in table.labels(rows)], **counts)
+        return cls(
+            examples, texts, sources, [label or None for label in table.labels(rows)], table.has_images, **counts
+        )
 
 
 def texts_by_source(sources: np.ndarray, texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray, list[list[str]]]:
@@ -104,4 +108,6 @@ def eval_dataset_from(
     if reads_images:
         assert isinstance(model, CaptionerModel)
         dataset.examples.sources = image_sources(model, processor, dataset.sources, cache_dir)
+    elif isinstance(model, TextVAEModel) and model.config.meaning_size:  # once, and not in every pass
+        dataset.examples.sources = sentence_features(model, dataset.texts, len(dataset.texts))
     return dataset

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from ..inference.editing.kit import EditingKit
-from ..inference.editing.search import edit
+from ..inference.editing.search import edit_until
 from ..modeling.processing import Processor
 from ..modeling.vae import TextVAEModel
 
@@ -21,8 +21,12 @@ def try_edits(
     means: Tensor,
     classes: np.ndarray,
     count: int,
+    deadline: float,
 ) -> dict[str, Any]:
-    """On texts that the kit's classifiers have not seen. The first `count` are edited, and the rest teach the judge."""
+    """On texts that the kit's classifiers have not seen.
+
+    Of the first `count`, as many are edited as there is time for. The others teach the judge.
+    """
     values = len(kit.attribute.values)
     logits = kit.word_logits(texts) + kit.probe_logits(means)
     accuracy = _balanced_accuracy(logits.argmax(1), classes)
@@ -34,7 +38,8 @@ def try_edits(
     sources, own = [texts[row] for row in np.flatnonzero(is_tried)], classes[is_tried]
     judge = _judge([texts[row] for row in np.flatnonzero(~is_tried)], classes[~is_tried])
     wanted = (own + np.random.default_rng(0).integers(1, values, len(own))) % values
-    edits = edit(model, processor, kit, sources, wanted)
+    edits = edit_until(deadline, model, processor, kit, sources, wanted)
+    wanted = wanted[: len(edits)]
     changed = np.array([result.changed for result in edits])
     return {
         "held_out_texts": len(texts),

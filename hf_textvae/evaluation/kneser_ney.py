@@ -11,8 +11,10 @@ from transformers import PreTrainedTokenizerFast
 from ..data.dataset import TokenRows
 from ..modeling.errors import InputError
 from ..modeling.ngram import NgramConfig, NgramForCausalLM
+from .dataset import EvalDataset
 
 DEFAULT_ORDER = 5
+CHARACTER_ORDER = 10
 MAX_NGRAMS = 100_000_000  # tokens times order, which bounds them
 DEFAULT_DISCOUNTS = (0.5, 1.0, 1.5)  # where there are too few n-grams to estimate them from
 
@@ -88,3 +90,9 @@ def count_ngrams(
     unigram[levels[0].keys] += shares[1 : 1 + len(levels[0].keys)]
     model.table.unigram.copy_(torch.from_numpy(unigram))
     return model.eval()
+
+
+def count_baseline(train: TokenRows, tokenizer: PreTrainedTokenizerFast, dataset: EvalDataset) -> NgramForCausalLM:
+    """Of a higher order if the tokens of `dataset` are characters."""
+    has_characters = dataset.examples.texts.lengths.sum() > 0.9 * sum(map(len, dataset.texts))
+    return count_ngrams(train, tokenizer, CHARACTER_ORDER if has_characters else DEFAULT_ORDER)

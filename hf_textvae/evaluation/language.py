@@ -3,25 +3,28 @@
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from transformers import PreTrainedTokenizerFast
 
-from ..data.dataset import Examples, TokenRows
 from ..data.words import split_words
 from ..inference.decoding import generator_for, sample_texts
+from ..inference.scoring import sequence_losses
 from .dataset import EvalDataset
-from .evaluator import EvalOutput, Evaluator
-from .kneser_ney import DEFAULT_ORDER, count_ngrams
-from .likelihood import exact_likelihood, is_lossless
-
-CHARACTER_ORDER = 10
+from .evaluator import Evaluator
+from .jobs.likelihood import likelihood
+from .jobs.sample import sample
+from .likelihood import is_lossless, likelihood_figures
+from .output import EvalOutput
 
 
 class LanguageModelEvaluator(Evaluator):
     has_baselines = True
+    jobs = {"likelihood": likelihood, "sample": sample}
 
     def measure(self, dataset: EvalDataset) -> EvalOutput:
         lossless = is_lossless(self.tokenizer, dataset.examples, dataset.texts)
-        return self.with_samples(EvalOutput(exact_likelihood(self.model, dataset.examples, dataset.texts, lossless)))
+        nats = sequence_losses(self.model, dataset.examples)
+        return self.with_samples(EvalOutput(likelihood_figures(nats, dataset.texts, lossless), nats=nats))
 
     def with_samples(self, output: EvalOutput) -> EvalOutput:
         """Drawn as `sample` does by default. A copy matches a training text but for case, spacing and punctuation."""
@@ -37,11 +40,9 @@ class LanguageModelEvaluator(Evaluator):
         return output
 
 
-def ngram_figures(train: TokenRows, tokenizer: PreTrainedTokenizerFast, dataset: EvalDataset) -> dict[str, Any]:
-    """The baseline: an n-gram model of a model's own training tokens, scored on the same texts."""
-    examples, texts = Examples(dataset.examples.texts), dataset.texts
-    order = CHARACTER_ORDER if examples.texts.lengths.sum() > 0.9 * sum(map(len, texts)) else DEFAULT_ORDER
-    figures = exact_likelihood(
-        count_ngrams(train, tokenizer, order), examples, texts, is_lossless(tokenizer, examples, texts)
-    )
+def ngram_figures(
+    order: int, nats: np.ndarray, tokenizer: PreTrainedTokenizerFast, dataset: EvalDataset
+) -> dict[str, Any]:
+    """Of the baseline, an n-gram model of a model's own training tokens. `nats` are its losses on the same texts."""
+    figures = likelihood_figures(nats, dataset.texts, is_lossless(tokenizer, dataset.examples, dataset.texts))
     return {"ngram_order": order} | {f"ngram_{name}": value for name, value in figures.items()}

@@ -11,11 +11,14 @@ from ..data.holdout import sample_rows
 from ..inference.decoding import decode_latents, generation_kwargs, room_to_rewrite
 from ..inference.scoring import posteriors, sequence_losses
 from ..modeling.posterior import Posterior
+from ..modeling.summary import TrainingSummary
 from ..modeling.vae import TextVAEModel
 from .dataset import EvalDataset
-from .evaluator import EvalOutput
+from .jobs import augment, edit, likelihood, outliers, reconstruct, sample, search
 from .language import LanguageModelEvaluator
-from .likelihood import exact_likelihood, importance_weighted, is_lossless, per_word_and_byte, with_error
+from .likelihood import importance_weighted, is_lossless, likelihood_figures, with_error
+from .output import EvalOutput
+from .verdict import COLLAPSED_GAIN, LIKELIHOOD_SHARE
 
 ACTIVE_VARIANCE = 0.01  # Burda et al. 2016
 MAX_COMPARED = 2000  # the estimator of mutual information compares every pair
@@ -25,6 +28,27 @@ LIKELIHOODS = ("nll", "elbo_nll", "nll_fitted_prior", "perplexity_per_word", "bi
 
 class VAEEvaluator(LanguageModelEvaluator):
     model: TextVAEModel
+    jobs = {
+        "reconstruct": reconstruct.reconstruct,
+        "edit": edit.edit,
+        "likelihood": likelihood.likelihood,
+        "sample": sample.sample,
+        "search": search.search,
+        "outliers": outliers.outliers,
+        "augment": augment.augment,
+    }
+    instant_jobs = ("edit",)
+
+    def main_job(self, figures: dict[str, Any], summary: TrainingSummary) -> str:
+        """A latent that is asked to carry little of its text cannot give it back."""
+        rate = summary.settings.get("rate", figures["kl"])
+        is_low = rate <= LIKELIHOOD_SHARE * (summary.default_rate or 0) and figures["latent_gain"] >= COLLAPSED_GAIN
+        return summary.main_job or ("likelihood" if is_low else "reconstruct")
+
+    def offered_jobs(self, main: str | None) -> list[str]:
+        is_idle = {"likelihood": main != "likelihood", "edit": not self.model.config.attributes}
+        is_idle["outliers"] = not self.model.config.outlier_calibration
+        return [name for name in self.jobs if not is_idle.get(name)]
 
     def methods(self, bleu: str) -> list[str]:
         bound = f"nll: importance-weighted upper bound, {self.config.samples} samples, prior N(0, I)"
@@ -40,9 +64,12 @@ class VAEEvaluator(LanguageModelEvaluator):
         learnt = model.bottleneck.learnt(posterior)
         information, ceiling = mutual_information(posterior, config.seed)
         lossless = is_lossless(tokenizer, examples, texts)
-        no_code = exact_likelihood(model, examples, texts, lossless) if model.config.no_code_share else {}
-        figures: dict[str, Any] = {
-            **self._likelihood(dataset, posterior, lossless),
+        figures, accounts = self._likelihood(dataset, posterior, lossless)
+        no_code = {}
+        if model.config.no_code_share:
+            accounts.append(sequence_losses(model, Examples(examples.texts)))
+            no_code = likelihood_figures(accounts[-1], texts, lossless)
+        figures |= {
             "nll_no_code": no_code.get("nll"),
             **{f"no_code_{name}": no_code.get(name) for name in ("perplexity_per_word", "bits_per_byte")},
             **with_error("kl", learnt.kl().numpy()),
@@ -66,23 +93,29 @@ class VAEEvaluator(LanguageModelEvaluator):
             "reconstruction_bleu": bleu(rewritten, [[original] for original, _ in pairs]),
             "reconstruction_exact_match": float(np.mean([original == text for original, text in pairs])),
         }
-        return self.with_samples(EvalOutput(figures, texts, dataset.labels, posterior.mean.numpy(), pairs))
+        nats = min(accounts, key=np.sum, default=None)
+        return self.with_samples(EvalOutput(figures, texts, dataset.labels, posterior.mean.numpy(), pairs, nats=nats))
 
-    def _likelihood(self, dataset: EvalDataset, posterior: Posterior, lossless: bool) -> dict[str, Any]:
-        """Null with a meaning: a bound must pay for all of it, and would be far above the decoder's own likelihood."""
+    def _likelihood(
+        self, dataset: EvalDataset, posterior: Posterior, lossless: bool
+    ) -> tuple[dict[str, Any], list[np.ndarray]]:
+        """Figures, and each text's nats under each prior.
+
+        Null with a meaning: a bound must pay for all of it, and would be far above the decoder's own likelihood.
+        """
         model, examples, config = self.model, dataset.examples, self.config
         if model.config.meaning_size:
             losses = sequence_losses(model, examples, posterior.sample(torch.Generator().manual_seed(config.seed)))
             unknown = {name + ending: None for name in LIKELIHOODS for ending in ("", "_stderr")}
-            return unknown | with_error("reconstruction_loss", losses)
+            return unknown | with_error("reconstruction_loss", losses), []
         bounds = importance_weighted(model, examples, posterior, config.samples, config.seed)
-        return {
-            **with_error("nll", bounds.nll),
+        figures = {
+            **likelihood_figures(bounds.nll, dataset.texts, lossless),
             **with_error("elbo_nll", bounds.elbo_nll),
             **with_error("nll_fitted_prior", bounds.nll_fitted_prior),
-            **per_word_and_byte(bounds.nll, dataset.texts, lossless),
             **with_error("reconstruction_loss", bounds.reconstruction),
         }
+        return figures, [bounds.nll, bounds.nll_fitted_prior]
 
 
 def active_units(posterior: Posterior) -> int:

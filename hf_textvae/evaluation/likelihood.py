@@ -13,7 +13,6 @@ from ..data.words import split_words
 from ..inference.scoring import sequence_losses
 from ..modeling.posterior import Posterior, standard_log_prob
 from ..modeling.prior import MixturePrior
-from ..modeling.text_model import TextModel
 from ..modeling.tokenization import BROKEN_CHARACTER
 from ..modeling.vae import TextVAEModel
 from ..progress import Progress
@@ -92,6 +91,5 @@ def _spelling(text: str) -> list[str]:
     return text.replace(BROKEN_CHARACTER, "").split()
 
 
-def exact_likelihood(model: TextModel, examples: Examples, texts: list[str], lossless: bool) -> dict[str, Any]:
-    nll = sequence_losses(model, examples)
+def likelihood_figures(nll: np.ndarray, texts: list[str], lossless: bool) -> dict[str, Any]:
     return with_error("nll", nll) | per_word_and_byte(nll, texts, lossless)

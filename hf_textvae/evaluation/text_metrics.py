@@ -54,16 +54,34 @@ class Bleu(_TextMetric):
     def _compute(
         self, predictions: list[str], references: list[list[str]], lowercase: bool = False
     ) -> dict[str, float]:
-        options: dict[str, Any] = {
-            "lowercase": lowercase,
-            "force": True,
-            "tokenize": bleu_tokenizer(chain(*references)),
-        }
-        split = sacrebleu.BLEU(**options).tokenizer
-        # Or a perfect copy of references that are all shorter than four words would score 0.
-        longest = max((len(split(text).split()) for text in chain(*references)), default=1)
-        metric = sacrebleu.BLEU(**options, max_ngram_order=min(max(longest, 1), 4))
-        return {"bleu": metric.corpus_score(predictions, _streams(references)).score}
+        return {"bleu": _bleu_for(references, lowercase).corpus_score(predictions, _streams(references)).score}
+
+
+def _bleu_for(references: list[list[str]], lowercase: bool = False) -> sacrebleu.BLEU:
+    options: dict[str, Any] = {"lowercase": lowercase, "force": True, "tokenize": bleu_tokenizer(chain(*references))}
+    split = sacrebleu.BLEU(**options).tokenizer
+    # Or a perfect copy of references that are all shorter than four words would score 0.
+    longest = max((len(split(text).split()) for text in chain(*references)), default=1)
+    return sacrebleu.BLEU(**options, max_ngram_order=min(max(longest, 1), 4))
+
+
+class BleuCounts:
+    """Each text's matches, from which the corpus BLEU of any choice of them is quick to find."""
+
+    def __init__(self, predictions: list[str], references: list[str]) -> None:
+        metric = _bleu_for([references])
+        found = (metric.corpus_score([text], [[wanted]]) for text, wanted in zip(predictions, references, strict=True))
+        rows = [(one.counts, one.totals, (one.sys_len, one.ref_len)) for one in found]
+        self.matches, self.totals, self.lengths = map(np.array, zip(*rows, strict=True))
+
+    def score(self, rows: np.ndarray | slice = slice(None)) -> float:
+        matches, totals, lengths = (part[rows].sum(0).tolist() for part in (self.matches, self.totals, self.lengths))
+        written, wanted = lengths
+        return sacrebleu.BLEU.compute_bleu(matches, totals, written, wanted, "exp", max_ngram_order=len(totals)).score
+
+    def words_kept(self) -> np.ndarray:
+        """As a share of the longer of each pair."""
+        return np.asarray(self.matches[:, 0] / self.lengths.max(1).clip(min=1))
 
 
 class Chrf(_TextMetric):

@@ -1,13 +1,9 @@
-"""One word on whether a model works, with its evidence and what to try next."""
+"""One word on whether a model works, with its evidence."""
 
 import math
-import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from hf_textvae_options import TRAINING_OPTIONS, flag
-
-from ..modeling.pretrained import FROM_SCRATCH, ROLES
 from ..modeling.summary import TrainingSummary
 
 COLLAPSED_GAIN = 1.0  # nats a text
@@ -16,10 +12,9 @@ OVERFITTED_RATIO = 1.5  # held-out over training loss
 # Of a unigram model's loss. A task that is nearly solved, such as translation, has a large ratio of two small losses.
 WIDE_GAP = 0.25
 OVERFITTED_RISE = 0.05  # of the held-out loss, above the run's best
+SURELY_GOOD = 50  # examples
 UNLIKE_RATIO = 1.5
-# Those that make the next run the same kind of model.
-KEPT_OPTIONS = ["task", "encoder", "encoder_tuning", "meaning_size", "init", "decoder", "decoder_tuning"]
-KEPT_OPTIONS += ["mixer", "encoder_mixer", "window", "dilation"]
+LIKELIHOOD_SHARE = 0.3  # of the default rate; up to here a VAE is asked for likelihood, not reconstruction
 
 
 @dataclass(frozen=True)
@@ -51,6 +46,7 @@ def judge(figures: dict[str, Any], run: TrainingSummary, own_unigram: float) -> 
     unigram = run.unigram_per_token or own_unigram
     bar = unigram - LEARNT_SHARE * (unigram - (run.bigram_per_token or unigram))
     training = run.training_per_token
+    main = figures.get("jobs", {}).get(figures.get("main_job"), {})
     swapped = "source" if "source_gain" in figures else "latent"
     gain = figures.get(f"{swapped}_gain")
 
@@ -70,6 +66,7 @@ def judge(figures: dict[str, Any], run: TrainingSummary, own_unigram: float) -> 
             f"The loss is {held_out.loss:.2f} nats a token on held-out text and {training:.2f} on training text."
         )
         is_wide = held_out.loss > max(OVERFITTED_RATIO * training, training + WIDE_GAP * unigram)
+        is_wide &= not (main.get("grade") == "good" and main["count"] >= SURELY_GOOD)  # the gap has then done no harm
         # A fresh model learns nothing by heart in one pass, so the gap is then chance, or a difference in the data.
         faults["overfitted"] = is_wide and ((run.epochs or math.inf) > 1 or run.init not in (None, run.decoder))
         if (run.rise_above_best or 0) > OVERFITTED_RISE:
@@ -87,45 +84,20 @@ def judge(figures: dict[str, Any], run: TrainingSummary, own_unigram: float) -> 
     order = ("collapsed", "overfitted", "prior_mismatch", "undertrained")
     verdict = next((name for name in order if faults.get(name)), "healthy")
     lines = [evidence[name] for name in sorted(order, key=lambda name: name != verdict) if name in evidence]
-    if run != TrainingSummary() and not run.held_out_per_token:
+    if verdict == "healthy" and main.get("grade") == "poor":
+        verdict = "weak"
+        lines.insert(0, f"It has no fault of training, but it is poor at its main job, {figures['main_job']}.")
+    if verdict == "healthy" and main and main["grade"] is None:
+        verdict = "unknown"
+        lines.insert(0, f"It has no fault of training, but its main job, {figures['main_job']}, could not be graded.")
+    if has_changed(run):
         lines.append("No run has measured these weights: they were changed after training, or its end was cut short.")
         verdict = "unknown" if verdict == "healthy" else verdict
     if here.best_nll > max(UNLIKE_RATIO * held_out.best_nll, held_out.best_nll + WIDE_GAP * unigram):
         lines.append(f"These texts are unlike the training data: they cost {here.best_nll:.2f} nats a token.")
-    return {"verdict": verdict, "evidence": lines, "next_command": _next_command(verdict, figures, run)}
+    return {"verdict": verdict, "evidence": lines}
 
 
-def _next_command(verdict: str, figures: dict[str, Any], run: TrainingSummary) -> str:
-    if verdict == "healthy":
-        return "textvae sample MODEL -n 10" if "drawn_texts" in figures else "textvae caption MODEL INPUT"
-    longer, rate = f"--minutes {max(10, round(3 * (run.minutes or 0)))}", run.default_rate or 16
-    dropout = "--dropout 0.3 " * ("dropout" in run.settings or not run.settings)
-    remedy = {
-        "unknown": "--init MODEL",
-        "undertrained": longer,
-        "overfitted": f"{dropout}--max-epochs {max(1, min(round((run.epochs or 0) / 2), 15))}",
-        "collapsed": f"--rate {max(8, round(rate))}" if "kl" in figures else longer,
-        "prior_mismatch": f"--rate {max(1, round(min(figures.get('kl', 0) / 2, rate)))}",
-    }[verdict]
-    if verdict == "collapsed" and run.encoder == FROM_SCRATCH and "kl" not in figures:  # of images
-        remedy = f"--encoder {ROLES['image encoder'][1]}"
-    options = run.settings | {
-        "task": figures["task"],
-        "encoder": run.encoder,
-        "decoder": run.decoder,
-        "meaning_size": None,
-    }
-    usual = [None, 0, ROLES["image encoder"][1]]
-    if "kl" not in figures:
-        usual.append(FROM_SCRATCH)
-    elif not run.settings.get("meaning_size"):  # which a VAE has unless it is told otherwise
-        is_native = run.encoder in (None, FROM_SCRATCH)
-        options |= {"encoder": FROM_SCRATCH} if is_native else {"meaning_size": "0"}
-    if figures["task"] == "caption" and run.decoder and "frozen_layers" in run.settings:  # a whole encoder-decoder
-        options |= {"decoder": None, "decoder_tuning": None, "init": run.decoder}
-    flags = [
-        f"{flag(name)} {shlex.quote(str(options[name]))}"
-        for name in (KEPT_OPTIONS[:1] if verdict == "unknown" else KEPT_OPTIONS)
-        if options.get(name) not in (*usual, TRAINING_OPTIONS[name].default)
-    ]
-    return " ".join(["textvae train DATA --out NEW_DIR", *flags, remedy])
+def has_changed(run: TrainingSummary) -> bool:
+    """Since its run measured it."""
+    return run != TrainingSummary() and not run.held_out_per_token

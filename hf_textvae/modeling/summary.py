@@ -15,6 +15,8 @@ class RunFacts:
     columns: dict[str, str] = field(default_factory=dict)  # those that were named
     no_header: bool = False
     redact: bool = False
+    split_sentences: bool | None = None
+    main_job: str | None = None  # if one was asked for
     encoder: str | None = None  # these three are Hub ids, or placeholders for folders
     decoder: str | None = None
     init: str | None = None

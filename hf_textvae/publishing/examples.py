@@ -2,6 +2,7 @@
 
 import base64
 import io
+import time
 from itertools import islice
 from typing import Any
 
@@ -9,11 +10,11 @@ import numpy as np
 import torch
 from transformers import PreTrainedTokenizerFast
 
-from ..evaluation.evaluator import EvalOutput
+from ..evaluation.output import EvalOutput
 from ..inference.decoding import decode_latents, generation_kwargs
 from ..inference.editing.differences import wording_kept
 from ..inference.editing.kit import EditingKit
-from ..inference.editing.search import Edit, edit
+from ..inference.editing.search import Edit, edit_until
 from ..inference.latent.geometry import latent_grid
 from ..inference.latent.interpolating import interpolate
 from ..modeling.layers import Trace
@@ -31,10 +32,12 @@ MAX_ATTENTION_TOKENS = 40
 GRID_SIDE = 6
 
 
-def latent_examples(model: TextVAEModel, tokenizer: PreTrainedTokenizerFast, output: EvalOutput) -> dict[str, Any]:
+def latent_examples(
+    model: TextVAEModel, tokenizer: PreTrainedTokenizerFast, output: EvalOutput, deadline: float
+) -> dict[str, Any]:
     assert output.means is not None
     random, pairs, means = np.random.default_rng(0), output.reconstructions, torch.from_numpy(output.means)
-    ends = random.integers(len(means), size=(2, 2)).tolist()
+    ends = random.integers(len(means), size=(2, 2)).tolist() if time.monotonic() < deadline else []
     paths = [
         interpolate(model, tokenizer, [output.texts[row] for row in rows], means[rows], 7, True, 1) for rows in ends
     ]
@@ -48,22 +51,24 @@ def latent_examples(model: TextVAEModel, tokenizer: PreTrainedTokenizerFast, out
             {"start": output.texts[start], "end": output.texts[end], "steps": steps}
             for (start, end), steps in zip(ends, paths, strict=True)
         ],
-        "edits": _edits(model, tokenizer, output),
+        "edits": _edits(model, tokenizer, output, deadline),
         "grid": [grid[start : start + GRID_SIDE] for start in range(0, len(grid), GRID_SIDE)],
     }
 
 
-def _edits(model: TextVAEModel, processor: Processor, output: EvalOutput) -> list[tuple[str, str, Edit]]:
+def _edits(
+    model: TextVAEModel, processor: Processor, output: EvalOutput, deadline: float
+) -> list[tuple[str, str, Edit]]:
     """With the attribute's name and the value asked for, which is one that the probe does not read in the text."""
     assert output.means is not None
     random, shown = np.random.default_rng(0), list[tuple[str, str, Edit]]()
-    kits = list(islice(EditingKit.all_of(model), MAX_ATTRIBUTES))
+    kits = list(islice(EditingKit.all_of(model), MAX_ATTRIBUTES)) if time.monotonic() < deadline else []
     for kit in kits:
         name, rows = kit.attribute.name, random.permutation(len(output.texts))[: SHOWN // len(kits)]
         values, own = kit.attribute.values, kit.attribute.probabilities(torch.from_numpy(output.means[rows])).argmax(1)
         wanted = (own + random.integers(1, len(values), len(rows))) % len(values)
-        edits = edit(model, processor, kit, [output.texts[row] for row in rows], wanted)
-        shown += [(name, values[value], result) for value, result in zip(wanted, edits, strict=True)]
+        edits = edit_until(deadline, model, processor, kit, [output.texts[row] for row in rows], wanted)
+        shown += [(name, values[value], result) for value, result in zip(wanted, edits, strict=False)]
     return shown
 
 

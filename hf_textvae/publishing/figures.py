@@ -1,6 +1,6 @@
 """Figures in words, for the terminal, the card and the report."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 # key: (label, unit, digits)
 SHOWN = {
@@ -56,6 +56,35 @@ ARRAY_ERRORS = {
     "kl": "KL, nats",
 }
 ARRAY_COUNTS = {"latent_size": "Numbers in a code", "distinct_codes": "Different codes", "rows": "Rows"}
+
+
+class JobRow(NamedTuple):
+    job: str
+    grade: str
+    summary: str
+    score: str  # with its baseline's
+
+
+def job_rows(figures: dict[str, Any]) -> list[JobRow]:
+    """The main job first. Figures that an earlier version saved have none."""
+    rows = []
+    for name, job in figures.get("jobs", {}).items():
+        score = "" if job["score"] is None else _score(job["measure"], job["score"])
+        if job["baseline_score"] is not None:
+            score += f"; {job['baseline']} {_score(job['measure'], job['baseline_score'], named=False)}"
+        notes = [f"{job['count']:,} tried" + ", too few to grade" * job["too_few"]] * bool(job["count"])
+        notes += ["at the end of training"] * job["from_run"]
+        score += f" ({', '.join(notes)})" * bool(notes)
+        rows.append(
+            JobRow(name + " (main)" * (name == figures["main_job"]), job["grade"] or "-", job["summary"], score)
+        )
+    return rows
+
+
+def _score(measure: str, value: float, named: bool = True) -> str:
+    if measure.startswith("%"):
+        return f"{value:.0f}{measure if named else '%'}"
+    return f"{measure} " * named + (f"{value:,.1f}" if value < 1e6 else f"{value:.1e}")
 
 
 def _in_words(figures: dict[str, Any], key: str, unit: str, digits: int) -> str:

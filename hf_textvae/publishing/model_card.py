@@ -20,7 +20,7 @@ from ..modeling.provenance import results_name
 from ..modeling.summary import TrainingSummary
 from ..modeling.text_model import TextModel
 from ..modeling.versions import TRANSFORMERS_VERSIONS
-from .figures import SHOWN, figure_rows
+from .figures import SHOWN, figure_rows, job_rows
 
 PLACEHOLDERS = ("EDITOR", "none", FROM_SCRATCH, "ENCODER", "DECODER", "MODEL")
 _HELD_OUT = {
@@ -123,6 +123,7 @@ def write_card(model: TextModel) -> str:
         + f" {model.describe_size()}, and was made with `hf_textvae`."
         + (f" It builds on {' and '.join(map(_code, bases))}, whose terms apply too." if bases else ""),
         *([_plain(summary.card_note)] if summary.card_note else []),
+        *(_verdict_sections(summary.held_out) if summary.held_out else []),
         "## Use",
         _fenced(usage.format(id=CARD_MODEL_ID), "python"),
         f"That needs only torch and `transformers{TRANSFORMERS_VERSIONS}`"
@@ -188,7 +189,9 @@ def _with_results(old: ModelCard, name: str, figures: dict[str, Any]) -> str:
     place = next(
         (index for index, section in enumerate(sections) if section.startswith("## Training\n")), len(sections)
     )
-    sections.insert(place, f"{title}\n\n{_figure_table(figures)}\n\n")
+    sections.insert(
+        place, "".join(f"{part}\n\n" for part in (title, _job_table(figures), _figure_table(figures)) if part)
+    )
     return f"---\n{old.data.to_yaml()}\n---\n{''.join(sections).rstrip()}\n"
 
 
@@ -212,14 +215,22 @@ def _results(figures: dict[str, Any], pipeline_tag: str, **data: Any) -> list[Ev
     ]
 
 
+def _verdict_sections(figures: dict[str, Any]) -> list[str]:
+    return [f"## Verdict: {figures['verdict']}", *filter(None, [_job_table(figures), figures.get("advice")])]
+
+
+def _job_table(figures: dict[str, Any]) -> str:
+    rows = "".join(f"\n| {' | '.join(row)} |" for row in job_rows(figures))
+    return rows and f"| Job | Grade | What it does | Score, beside a baseline's |\n| --- | --- | --- | --- |{rows}"
+
+
 def _run_sections(summary: TrainingSummary) -> list[str]:
     figures, was_trained = summary.held_out or {}, summary.steps is not None
     return [
-        f"## Verdict: {figures['verdict']}",
-        "\n".join(f"- {line}" for line in figures["evidence"]),
         "## Results",
         f"On held-out texts{', which also served to choose the checkpoint and its settings' * was_trained}. "
         "± is one standard error.",
+        "\n".join(f"- {line}" for line in figures["evidence"]),
         _figure_table(figures),
         "## Training",
         _course(summary) if was_trained else f"Counted on {summary.training_texts:,} texts.",
@@ -244,7 +255,7 @@ def _course(summary: TrainingSummary) -> str:
 def training_command(summary: TrainingSummary) -> str:
     """Every setting of the run, with its length in steps."""
     options = (
-        {name: getattr(summary, name) for name in ("task", "steps", "seed", "encoder", "decoder", "init")}
+        {name: getattr(summary, name) for name in ("task", "steps", "seed", "encoder", "decoder", "init", "main_job")}
         | summary.columns
         | summary.settings
     )
@@ -255,6 +266,7 @@ def training_command(summary: TrainingSummary) -> str:
         del options["task"]
     words = [f"{flag(name)}={shlex.quote(str(value))}" for name, value in options.items() if value is not None]
     words += ["--no-header"] * summary.no_header + ["--redact"] * summary.redact
+    words += ["--split-sentences"] * bool(summary.split_sentences)
     return " \\\n  ".join(
         [
             f"textvae {summary.command or 'train'} DATA --out DIR",

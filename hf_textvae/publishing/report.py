@@ -1,16 +1,17 @@
 """The report: one HTML file that needs no network."""
 
+import math
 from typing import Any
 
 import torch
 from jinja2 import Environment, PackageLoader
 
-from ..evaluation.evaluator import EvalOutput
+from ..evaluation.output import EvalOutput
 from ..modeling.processing import Processor
 from ..modeling.text_model import TextModel
 from . import charts
 from .examples import SHOWN, caption_examples, latent_examples
-from .figures import figure_rows
+from .figures import figure_rows, job_rows
 
 
 def render(template: str, **parts: Any) -> str:
@@ -18,7 +19,14 @@ def render(template: str, **parts: Any) -> str:
     return templates.get_template(template).render(**parts)
 
 
-def render_report(model: TextModel, processor: Processor, output: EvalOutput, history: list[dict[str, Any]]) -> str:
+def render_report(
+    model: TextModel,
+    processor: Processor,
+    output: EvalOutput,
+    history: list[dict[str, Any]],
+    deadline: float = math.inf,
+) -> str:
+    """Past the `deadline`, it leaves out the examples that are slow to make."""
     figures = output.figures
     drawn = [
         charts.curves(history, "Loss, nats a token", charts.LOSSES),
@@ -27,7 +35,7 @@ def render_report(model: TextModel, processor: Processor, output: EvalOutput, hi
     parts: dict[str, Any] = {"samples": output.samples[: SHOWN + 2]}
     if output.means is not None:
         drawn.append(charts.bars(figures["kl_per_dimension"], "KL per dimension, nats", "dimensions, most used first"))
-        parts |= latent_examples(model, processor, output)
+        parts |= latent_examples(model, processor, output, deadline)
         # The wording's numbers vary as much as the meaning's, and would hide it.
         points = (
             model.bottleneck.unit(torch.from_numpy(output.means)).numpy() if model.config.meaning_size else output.means
@@ -40,6 +48,8 @@ def render_report(model: TextModel, processor: Processor, output: EvalOutput, hi
         kind=model.description,
         figures=figures,
         rows=figure_rows(figures),
+        jobs=job_rows(figures),
+        typical=[] if model.config.reads_images else output.examples,
         charts=[chart for chart in drawn if chart],
         **parts,
     )

@@ -1,6 +1,7 @@
 """Fitting an attribute: a probe of the latent, a classifier of words and an editor, and then a trial of edits."""
 
 import math
+import time
 import warnings
 from dataclasses import dataclass
 from typing import Any, cast
@@ -14,12 +15,12 @@ from hf_textvae_options import TrainingArguments
 
 from ..data.labels import NO_LABEL
 from ..data.personal import count_personal_data
+from ..data.spans import sentence_spans
 from ..evaluation.edits import try_edits
 from ..inference.editing.editor import Editor
 from ..inference.editing.kit import EditingKit
-from ..inference.editing.spans import sentence_spans
 from ..inference.editing.word_classifier import WordClassifier
-from ..inference.latent.attributes import Attribute, balanced_rows
+from ..inference.latent.attributes import PROBE_STEPS, Attribute, balanced_rows
 from ..modeling.processing import Processor
 from ..modeling.provenance import Provenance
 from ..modeling.vae import TextVAEModel
@@ -37,7 +38,11 @@ CLASSIFIED_CHARACTERS = 20_000_000
 TRIED_CHARACTERS = 80  # in a text; longer ones count for more
 MIN_TIMED_STEPS = 20
 MIN_SECONDS = 0.01
-TRIAL_SECONDS = {False: 6.0, True: 20.0}  # by whether the editor is pretrained
+PROBE_STEPS_A_SECOND = 25  # of the budget
+PROBE_STEPS_A_TEXT = 1  # which makes over two hundred passes
+MIN_PROBE_STEPS = 150
+MIN_EDITOR_SECONDS = {False: 2.0, True: 15.0}  # by whether the editor is pretrained
+TRIAL_SECONDS = {False: 6.0, True: 20.0}
 ASIDE_SHARE = 0.2
 MAX_ASIDE = 3000
 TRIED = 200  # texts
@@ -83,7 +88,11 @@ def fit_attribute(
     """Store it in the model, and return how its edits went. The editor gets what is left of the `budget`."""
     classes = np.unique(data.labels, return_inverse=True)[1]
     is_aside = _set_aside(classes, data.encoded)
-    kit = _classifiers(name, data, classes, ~is_aside)
+    affordable = min(PROBE_STEPS_A_SECOND * (budget.seconds or math.inf), PROBE_STEPS_A_TEXT * len(data.encoded))
+    probe_steps = int(np.clip(affordable, MIN_PROBE_STEPS, PROBE_STEPS))
+    started, is_refitted = time.monotonic(), is_aside.mean() > REFIT_FROM  # too many to waste
+    kit = _classifiers(name, data, classes, ~is_aside, probe_steps)
+    refitting = (time.monotonic() - started) * is_refitted
     aside = np.random.default_rng(0).permutation(np.flatnonzero(is_aside))
     means = data.means[np.searchsorted(data.encoded, aside).tolist()]
     kit.trust = _fit_trust(kit, [data.texts[row] for row in aside], means, classes[aside])
@@ -92,18 +101,20 @@ def fit_attribute(
     count = max(int((characters <= count * TRIED_CHARACTERS).sum()), 1)
     steps = None
     if choice.is_wanted:
-        budget.reserve(TRIAL_SECONDS[bool(choice.pretrained)])
-        taught = np.setdiff1d(np.arange(len(classes)), aside[:count])
-        kit.editor, steps = _train_editor(
-            [data.texts[row] for row in taught], classes[taught], kit, choice, args, budget
-        )
-        if steps < MIN_TIMED_STEPS and budget.training_seconds_left <= 0:
+        budget.reserve(TRIAL_SECONDS[bool(choice.pretrained)] + refitting)
+        if budget.training_seconds_left >= MIN_EDITOR_SECONDS[bool(choice.pretrained)]:
+            taught = np.setdiff1d(np.arange(len(classes)), aside[:count])
+            kit.editor, steps = _train_editor(
+                [data.texts[row] for row in taught], classes[taught], kit, choice, args, budget
+            )
+        if steps is None or (steps < MIN_TIMED_STEPS and budget.training_seconds_left <= 0):
             warnings.warn(f"There was no time to train an editor for {name!r}. Give more `minutes`.", stacklevel=3)
             kit.editor, steps, choice = None, None, EditorChoice(NO_EDITOR)
 
-    report = try_edits(model, processor, kit, [data.texts[row] for row in aside], means, classes[aside], count)
-    if is_aside.mean() > REFIT_FROM:  # too many to waste
-        whole = _classifiers(name, data, classes, np.ones_like(is_aside))
+    texts = [data.texts[row] for row in aside]
+    report = try_edits(model, processor, kit, texts, means, classes[aside], count, budget.deadline - refitting)
+    if is_refitted:
+        whole = _classifiers(name, data, classes, np.ones_like(is_aside), probe_steps)
         kit = EditingKit(whole.attribute, whole.words, kit.trust, kit.editor)
     kit.attribute.report = {"fitted_texts": len(classes) - len(aside), **report}
     kit.attribute.report |= {"editor": choice.public_name, "editor_steps": steps}
@@ -132,9 +143,9 @@ def _set_aside(classes: np.ndarray, encoded: np.ndarray) -> np.ndarray:
     return is_aside
 
 
-def _classifiers(name: str, data: Labelled, classes: np.ndarray, is_used: np.ndarray) -> EditingKit:
+def _classifiers(name: str, data: Labelled, classes: np.ndarray, is_used: np.ndarray, steps: int) -> EditingKit:
     has_mean, generator = is_used[data.encoded], torch.Generator().manual_seed(0)
-    attribute = Attribute.fit(name, data.means[has_mean], data.labels[data.encoded[has_mean]], generator)
+    attribute = Attribute.fit(name, data.means[has_mean], data.labels[data.encoded[has_mean]], generator, steps)
     rows = affordable_rows(data.texts, np.where(is_used, data.labels, NO_LABEL), CLASSIFIED_CHARACTERS)
     words = WordClassifier.fit([data.texts[row] for row in rows], classes[rows])
     return EditingKit(attribute, words, (1.0, 1.0))

@@ -12,6 +12,7 @@ from ..progress import clock, say
 
 FINISHING_SHARE = 0.07
 FINISHING_SECONDS = (4.0, 30.0)
+MAX_BUSYNESS = 3.0  # more than this is a download
 PREPARATION_SHARE = 0.8  # beyond this there would be too little left to train in
 
 
@@ -46,6 +47,16 @@ class Budget:
     def cpu_spent(self) -> float:
         """Seconds of processor time, added up over this process's threads."""
         return time.process_time() - self._cpu_started
+
+    @property
+    def deadline(self) -> float:
+        """Of `time.monotonic`."""
+        return self._started + (self.seconds or math.inf)
+
+    @property
+    def busyness(self) -> float:
+        """How many times longer work on one thread takes than it would on an idle machine."""
+        return min(max(self.spent / max(self.cpu_spent, 1e-3), 1.0), MAX_BUSYNESS)
 
     @property
     def finishing_seconds(self) -> float:

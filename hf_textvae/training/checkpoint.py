@@ -106,8 +106,8 @@ class Checkpoint:
 def run_fingerprint(args: TrainingArguments, data_digest: str, processes: int) -> dict[str, Any]:
     """All that must be the same for a run to continue."""
     decisive = ("task", "minutes", "epochs", "steps", "seed", "encoder", "decoder", "init")
-    editing = {name: value for name in ("editor", "editor_steps") if (value := getattr(args, name))}
-    options = {name: getattr(args, name) for name in decisive} | editing | args.overrides
+    if_given = {name: value for name in ("editor", "editor_steps", "main_job") if (value := getattr(args, name))}
+    options = {name: getattr(args, name) for name in decisive} | if_given | args.overrides
     run = {"the data": data_digest, "the number of processes": processes, "format_version": NATIVE_FORMAT}
     return run | {flag(name): value for name, value in options.items()}
 

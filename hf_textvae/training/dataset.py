@@ -13,7 +13,7 @@ import numpy as np
 
 from hf_textvae_options import ReadOptions, TrainingArguments
 
-from ..data.dataset import Examples, Sources
+from ..data.dataset import ArrayRows, Examples, Sources
 from ..data.holdout import first_copies, hashes, held_out_mask, loose_hashes, row_hashes, sample_rows, within_tokens
 from ..data.personal import count_personal_data, redact
 from ..data.readers.image_folder import inspect_images, refuse_bad_images
@@ -21,6 +21,7 @@ from ..data.readers.objects import IN_MEMORY
 from ..data.readers.opening import open_data
 from ..data.table import Table, read_table
 from ..evaluation.dataset import EvalDataset, texts_by_source, tokenize_table, were_trained_on
+from ..evaluation.jobs.trial import TrainingSample
 from ..inference.training_texts import TrainingHashes
 from ..modeling.errors import InputError
 from ..modeling.hub import personal_data_in_words
@@ -142,6 +143,17 @@ class TextDataset:
         split = self.held_out.about(tokens, whole_groups=True)
         seen = int(were_trained_on(split.table, split.rows, known).sum()) if self.held_out_seen else 0
         return EvalDataset.at(split.table, split.rows, split.examples, trained_on=seen, trained_on_left_out=not seen)
+
+    def training_sample(self, tokens: float) -> TrainingSample:
+        """About that many of the training tokens."""
+        split = self.train.about(tokens, whole_groups=True)
+        texts, sources = (list(split.values(column)) for column in ("text", "source"))
+        sample = TrainingSample(texts, split.examples.texts, len(split.rows) == len(self.train.rows), sources)
+        if split.table.has_images:
+            assert isinstance(split.examples.sources, ArrayRows)
+            sample.pictured = first_copies(split.groups)
+            sample.images = split.examples.sources.select(sample.pictured)
+        return sample
 
     def save_origin(self, folder: Path) -> None:
         (folder / "run" / DATA_ORIGIN).write_text(json.dumps(self.origin))

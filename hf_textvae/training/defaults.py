@@ -13,6 +13,7 @@ from transformers import PreTrainedConfig
 
 from hf_textvae_options import Hyperparameters, TrainingArguments
 
+from ..evaluation.verdict import LIKELIHOOD_SHARE
 from ..modeling.configuration import DEFAULT_WINDOWS
 from ..modeling.meaning import MIN_TEXTS_FOR_COMPONENTS
 
@@ -25,7 +26,6 @@ PRETRAINED_BATCH = 512  # tokens; a CPU gets through few of them, and steps coun
 RATE_SHARE = 0.5  # of a text's compressed size
 MAX_RATE = 40.0
 WORDING_RATE_FACTOR = 1.25  # beside a meaning, since only some of the texts then teach reconstruction
-LIKELIHOOD_SHARE = 0.3  # of the default rate; up to here a VAE is asked for likelihood, not reconstruction
 SPELLING_LR_MULTIPLIER = 1.5  # times the learning rate of the table itself
 # By the pressure to memorise. The first three pass near the settings of the recipes for PTB, Multi30k and Flickr8k.
 DROPOUT = {4: 0.0, 7: 0.05, 16: 0.14, 26: 0.22, 80: 0.3}
@@ -87,7 +87,6 @@ SHORT_RUN = 3  # passes over the data
 DROPOUT_FROM = 5  # passes; with fewer it only costs time
 SEQ2SEQ_RATE = 2.5e-4
 SEQ2SEQ_BATCH = 128  # tokens written
-EDITOR_TUNING_RATE = 5e-4
 
 
 @dataclass(frozen=True)

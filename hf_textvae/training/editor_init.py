@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer
+from torch import nn
 
+from ..data.spans import is_word, words_of
 from ..data.tokenizer import default_vocab_size, train_tokenizer
 from ..inference.editing.blanks import MAX_BLANKS
 from ..inference.editing.editor import Editor, Markup
-from ..inference.editing.spans import is_word, words_of
 from ..inference.editing.word_classifier import WordClassifier
 from ..modeling.captioner import CaptionerModel
 from ..modeling.pretrained import FROM_SCRATCH, ROLES, frame_of, seq2seq_tokenizer
@@ -26,6 +27,7 @@ MAX_TOKENIZER_TEXTS = 100_000
 POSITIONS = 1024  # for the longest sentence, were every byte a token
 CUE_WORDS = 3
 NO_EDITOR = "none"
+MIN_SECONDS_FOR_PRETRAINED = 90  # of the whole command; with fewer it would take hardly a step
 FEW_CHARACTERS = 400_000  # about 8,000 short sentences
 
 
@@ -48,9 +50,10 @@ class EditorChoice:
         return public_name(self.name, "EDITOR") if self.pretrained else self.name
 
 
-def choose_editor(asked: str | None, texts: list[str], has_meaning: bool) -> EditorChoice:
+def choose_editor(asked: str | None, texts: list[str], has_meaning: bool, seconds: float | None) -> EditorChoice:
     """Loads a pretrained one now, so that it fails before any long work. A plain VAE downloads nothing unasked."""
-    name = asked or (default_for(texts) if has_meaning else FROM_SCRATCH)
+    has_time = (seconds or math.inf) >= MIN_SECONDS_FOR_PRETRAINED
+    name = asked or (default_for(texts) if has_meaning and has_time else FROM_SCRATCH)
     return EditorChoice(name, None if name in (FROM_SCRATCH, NO_EDITOR) else pretrained_editor(name))
 
 
@@ -101,9 +104,9 @@ def native_editor(tokenizer: Tokenizer, values: int, plan: Plan, dropout: float)
 def pretrained_editor(name: str) -> Editor:
     """With no cues yet. Blanks are the tokens that it was pretrained to fill, if it has any."""
     model, tokenizer = PretrainedSeq2SeqModel.from_seq2seq_pretrained(name), seq2seq_tokenizer(name)
-    head = model.get_output_embeddings()
-    for weight in model.parameters():  # only attention learns, which makes a step quicker
-        weight.requires_grad_(max(weight.shape) <= head.in_features)
+    for table in model.modules():  # they are large, and few of their rows are met
+        if isinstance(table, nn.Embedding) or table is model.get_output_embeddings():
+            table.requires_grad_(False)
     before, after = frame_of(tokenizer)
     vocabulary, spare = tokenizer.get_vocab(), tokenizer.mask_token or tokenizer.unk_token
     markup = Markup(

@@ -7,6 +7,7 @@ import regex
 from tokenizers import processors
 from transformers import PreTrainedTokenizerFast
 
+from ..evaluation.expectation import DEFAULT_SEQ2SEQ, FEW_PAIRS
 from ..modeling.errors import InputError
 from ..modeling.pretrained import FROM_SCRATCH, frame_of, part_config, seq2seq_tokenizers
 from ..modeling.processing import Processor, source_tokenizer_of, tokenizer_of
@@ -14,8 +15,6 @@ from ..progress import say
 from .dataset import Split
 from .sentence_encoders import require_reachable
 
-DEFAULT_SEQ2SEQ = "google/flan-t5-small"
-FEW_PAIRS = 10_000
 SAMPLED_PAIRS = 2000
 MAX_UNKNOWN = 0.003  # of either side's characters, for the default
 UNUSABLE = 0.05

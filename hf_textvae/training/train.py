@@ -9,6 +9,7 @@ from typing import Any
 
 from accelerate import Accelerator
 
+from ..evaluation.jobs.grading import Example
 from ..inference.training_texts import hide_from_git
 from ..modeling.errors import InputError
 from ..modeling.folders import CONFIG
@@ -38,6 +39,7 @@ class TrainingResult:
     failed_steps: tuple[str, ...] = ()
     is_main_process: bool = True
     attributes: dict[str, dict[str, Any]] = field(default_factory=dict)  # for each, as `fit_attribute` reports
+    examples: list[Example] = field(default_factory=list)  # typical outputs, each with what it was given
 
 
 def task_named(name: str, given: Iterable[str]) -> type[Task]:
@@ -84,6 +86,7 @@ def run(
         if accelerator.is_main_process:
             failed_steps = finalize(task, folder, fingerprint, history)
             result = replace(result, figures=task.figures, failed_steps=failed_steps, attributes=task.attributes)
+            result = replace(result, examples=task.examples)
             numbers = {f"final/{name}": value for name, value in task.figures.items() if isinstance(value, float)}
             accelerator.log(numbers, history[-1].step if history else None)
         accelerator.wait_for_everyone()

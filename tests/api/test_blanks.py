@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hf_textvae.data.spans import MAX_SENTENCE, are_facts, sentence_spans, words_of
 from hf_textvae.inference.editing.blanks import Sentence, frame_blanks, narrow_blanks, wide_blanks
 from hf_textvae.inference.editing.differences import changes, marked
-from hf_textvae.inference.editing.spans import MAX_SENTENCE, are_facts, sentence_spans, words_of
 from hf_textvae.inference.editing.word_classifier import WordClassifier
 from hf_textvae.training.blanking import KINDS, draw_request
 from tests.helpers import reviews

@@ -37,8 +37,12 @@ def test_help_does_not_load_torch():
 def test_train_takes_recipe_options_as_flags_and_ends_with_the_next_command(textvae, tmp_path):
     data = write_lines(tmp_path / "my texts.txt", texts(100))
     printed = textvae("train", "--latent-size", 3, data, "--out", tmp_path / "m", "--steps", 2, "--tokenizer=words")
-    assert "KL" in printed.out and "Verdict: undertrained" in printed.out and "Read 100 texts" in printed.err
-    command = f"textvae train '{data}' --out {tmp_path}/m-2 --encoder scratch --minutes 10"
+    assert (
+        "reconstruct (main)" in printed.out
+        and "Verdict: undertrained" in printed.out
+        and "Read 100 texts" in printed.err
+    )
+    command = f"textvae train '{data}' --out {tmp_path}/m-2 --encoder scratch --minutes 5"
     assert printed.out.splitlines()[-1] == f"Try next: {command}"
     assert json.loads((tmp_path / "m" / "config.json").read_text())["latent_size"] == 3
     textvae("evaluate", tmp_path / "m", data, "--samples", 1, "--fail-unless-healthy", status=1)

@@ -27,8 +27,8 @@ STEPS = {
     "outliers": "hf_textvae.training.tasks.vae.fit_outlier_scale",
     "attribute": "hf_textvae.training.tasks.vae.fit_attribute",
     "evaluating": "hf_textvae.evaluation.evaluator.Evaluator.evaluate_run",
-    "n-gram": "hf_textvae.training.tasks.text.ngram_figures",
-    "report": "hf_textvae.training.tasks.text.render_report",
+    "n-gram": "hf_textvae.training.tasks.closing_evaluation.ngram_figures",
+    "report": "hf_textvae.training.tasks.closing_evaluation.render_report",
 }
 
 

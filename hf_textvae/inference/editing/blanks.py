@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .spans import are_facts, gap_before, is_a_figure, is_word, word_spans
+from ...data.spans import are_facts, gap_before, is_a_figure, is_word, word_spans
 
 Run = tuple[int, int]  # the first word and the one after the last; an empty run is a place to insert at
 

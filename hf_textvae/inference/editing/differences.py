@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from ...data.spans import word_spans
 from ...data.words import split_words
-from .spans import word_spans
 
 Change = tuple[str, str, str]  # what stays, and then what goes and what comes in its place
 

@@ -16,6 +16,7 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM
 
 from ...data.batching import length_groups
 from ...data.dataset import Examples, TokenRows
+from ...data.spans import is_word
 from ...modeling.attachments import Tensors
 from ...modeling.kernels import packed_linears
 from ...modeling.pretrained import only_errors_logged
@@ -23,7 +24,6 @@ from ...modeling.source_conditioned import SourceConditionedModel
 from ...modeling.tokenization import BROKEN_CHARACTER
 from ..scoring import sequence_losses
 from .blanks import Blanked
-from .spans import is_word
 
 SOURCE_TOKENS_AT_ONCE = 8192  # beams included
 SPARE_TOKENS = 5  # for each blank, beyond as many as it had

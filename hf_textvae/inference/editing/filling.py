@@ -8,6 +8,7 @@ from itertools import compress, pairwise
 import numpy as np
 
 from ...data.dataset import Examples
+from ...data.spans import is_word, sentence_spans
 from ...modeling.errors import BadItem
 from ...modeling.processing import Processor, tokenizer_of
 from ...modeling.vae import TextVAEModel
@@ -17,7 +18,6 @@ from ..scoring import embed_written, sequence_losses
 from .blanks import MAX_BLANKS, Blanked
 from .editor import Request
 from .kit import EditingKit, log_odds
-from .spans import is_word, sentence_spans
 
 MAX_FILLINGS = 100
 MAX_BLANKS_IN_A_TEXT = 100

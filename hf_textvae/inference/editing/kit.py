@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...data.spans import without_words
 from ...modeling.attachments import Tensors, attachment_name
 from ...modeling.errors import InputError
 from ...modeling.vae import TextVAEModel
 from ..latent.attributes import Attribute
 from .editor import Editor, Filling, Request
-from .spans import without_words
 from .word_classifier import WordClassifier
 
 MAX_MANNERS = 10

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data.dataset import Examples, TokenRows
+from ...data.spans import are_facts, is_a_figure, is_word, words_of
 from ...modeling.processing import Processor, tokenizer_of
 from ...modeling.vae import TextVAEModel
 from ..scoring import embed_written, sequence_losses
 from .blanks import GUILTY_SHARE, WHOLE, Sentence
 from .editor import Request
 from .kit import EditingKit, log_odds
-from .spans import are_facts, is_a_figure, is_word, words_of
 
 SHORTLIST = 4  # for each sentence in each round; the editor and the sentence encoder read only these
 

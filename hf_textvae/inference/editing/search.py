@@ -1,6 +1,7 @@
 """Editing a text sentence by sentence: small changes are tried first, and larger ones only where those fail."""
 
 import math
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from ...data.dataset import Examples, chunked
+from ...data.spans import Span, is_word, sentence_spans
 from ...modeling.errors import InputError
 from ...modeling.processing import Processor
 from ...modeling.vae import TextVAEModel
@@ -21,12 +23,13 @@ from .editor import Editor, Request
 from .kit import EditingKit, log_odds
 from .moves import Climb
 from .ranking import Candidate, Ranker, Rating, Source
-from .spans import Span, is_word, sentence_spans
 
 BEAMS = {False: 5, True: 4}  # for each set of blanks, by whether the editor is pretrained, and so slow
 STRIDES_BEFORE_EACH_TRY = (2, 3, 3, 4, 6, 8)
 STRIDES_AFTER_BLANKS = (5, 7, 14)
 SENTENCES_AT_ONCE = 256
+FIRST_TEXTS = {False: 8, True: 2}  # to time; by whether the editor is pretrained
+MAX_GROWTH = 6  # of the texts, from one timed batch to the next; the first few may have been easy
 OTHERWISE = 0.75  # of several sentences, one is edited if it has another value with this probability
 
 HAS_THE_VALUE = "it has that value already"
@@ -102,6 +105,21 @@ def edit(
                     outcomes[row].reason = TOO_POOR if best and best.odds >= least_odds else NOT_REACHED
             progress.advance(len(rows))
     return [_assembled(text, [outcomes[row] for row in rows]) for text, rows in zip(texts, by_text, strict=True)]
+
+
+def edit_until(
+    deadline: float, model: TextVAEModel, processor: Processor, kit: EditingKit, texts: list[str], wanted: np.ndarray
+) -> list[Edit]:
+    """The first few texts, and as many more as there is time for. `deadline` is of `time.monotonic`."""
+    edits, started = list[Edit](), time.monotonic()
+    count = FIRST_TEXTS[bool(kit.editor and kit.editor.is_pretrained)] if deadline < math.inf else len(texts)
+    while count > 0:
+        rows = slice(len(edits), len(edits) + count)
+        edits += edit(model, processor, kit, texts[rows], wanted[rows])
+        now = time.monotonic()
+        affordable = (deadline - now) / max(now - started, 1e-6) * len(edits)
+        count = int(min(affordable, MAX_GROWTH * len(edits), len(texts) - len(edits)))
+    return edits
 
 
 def _to_edit(rows: np.ndarray, odds: np.ndarray, is_otherwise: np.ndarray, least_odds: float) -> np.ndarray:

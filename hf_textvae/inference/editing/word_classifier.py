@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from ...data.holdout import hashes
-from .spans import words_of
+from ...data.spans import words_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

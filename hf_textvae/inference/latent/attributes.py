@@ -46,7 +46,9 @@ class Attribute:
 
     @classmethod
     @torch.enable_grad()
-    def fit(cls, name: str, means: Tensor, labels: np.ndarray, generator: torch.Generator) -> Attribute:
+    def fit(
+        cls, name: str, means: Tensor, labels: np.ndarray, generator: torch.Generator, steps: int = PROBE_STEPS
+    ) -> Attribute:
         """Every value is drawn equally often, however rare it is."""
         values, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
         probe, targets = _empty_probe(means.shape[1], PROBE_WIDTH, len(values)), torch.from_numpy(classes)
@@ -55,9 +57,9 @@ class Attribute:
                 nn.init.uniform_(weight, -(layer.in_features**-0.5), layer.in_features**-0.5, generator)
         optimizer = torch.optim.AdamW(probe.parameters(), weight_decay=0.05, fused=True)
         noise = PROBE_NOISE * means.std(0)
-        draws = torch.multinomial(torch.from_numpy(1 / counts)[targets], PROBE_STEPS * 256, True, generator=generator)
-        for step, rows in enumerate(draws.chunk(PROBE_STEPS)):
-            optimizer.param_groups[0]["lr"] = 0.015 * (1 - step / PROBE_STEPS)
+        draws = torch.multinomial(torch.from_numpy(1 / counts)[targets], steps * 256, True, generator=generator)
+        for step, rows in enumerate(draws.chunk(steps)):
+            optimizer.param_groups[0]["lr"] = 0.015 * (1 - step / steps)
             noisy = means[rows] + noise * torch.randn(len(rows), len(noise), generator=generator)
             F.cross_entropy(probe(noisy), targets[rows]).backward()
             optimizer.step()

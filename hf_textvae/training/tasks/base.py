@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from hf_textvae_options import TRAINING_OPTIONS, Option, TrainingArguments
 
+from ...evaluation.jobs.grading import Example
 from ..budget import Budget
 from ..checkpoint import TrainerState
 from ..objective import Objective
@@ -27,6 +28,7 @@ class Task(ABC):
         self.args, self.budget = args, budget
         self.figures: dict[str, Any] = {}  # on held-out data
         self.attributes: dict[str, dict[str, Any]] = {}  # the report on each that was fitted
+        self.examples: list[Example] = []  # typical outputs
         self.report: str | None = None  # HTML
 
     @abstractmethod

@@ -4,9 +4,8 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -19,8 +18,8 @@ from ...data.batching import plan_epoch
 from ...data.dataset import Examples, TokenRows
 from ...data.feature_cache import FeatureCache
 from ...data.holdout import within_tokens
-from ...evaluation.evaluator import EvalConfig, EvalOutput, Evaluator
-from ...evaluation.language import ngram_figures
+from ...evaluation.evaluator import Evaluator
+from ...evaluation.expectation import expectation
 from ...inference.decoding import generation_kwargs
 from ...inference.devices import describe_device, seeded
 from ...inference.features import prepare_texts
@@ -31,7 +30,6 @@ from ...modeling.processing import Processor, tokenizer_of
 from ...modeling.summary import RunFacts, TrainingSummary
 from ...modeling.text_model import TextModel
 from ...progress import say
-from ...publishing.report import render_report
 from ...publishing.saving import write_model
 from .. import defaults
 from ..arguments import unused_options
@@ -54,6 +52,7 @@ from ..spelling import SpellingAdam, shared_pieces
 from ..temperature import fit_temperature
 from ..warm_start import expected_tokens, start_from_frequencies
 from .base import FinishingStep, GradientTask
+from .closing_evaluation import ClosingEvaluation
 
 GROUPS_PER_STEP = 3
 EVAL_TOKENS = (2_000, 16_000)
@@ -64,8 +63,6 @@ LITTLE_DATA = 5000  # texts
 SLOW_MODEL_SECONDS = 30.0  # more, to judge and write a model with a pretrained part
 WRITING_SECONDS = 2.0
 UNHURRIED_TOKENS = 250_000  # for a run counted in steps, whose result must not depend on the clock
-COUNTING_SPEED = 10  # counting this many tokens for each that could be trained on takes about a tenth of the time
-MAX_COUNTED = 2_000_000  # tokens; beyond this, counting would take more memory than training did
 
 
 class TextTask(GradientTask):
@@ -109,6 +106,8 @@ class TextTask(GradientTask):
         )
         self.trained_on = start.trained_on | dataset.training_hashes()
         self.check_data(is_resumed=bool(resumed))
+        train = dataset.train
+        say(expectation(train.table, train.rows, len(np.unique(train.groups)), "latent" in self.features))
         apply_hyperparameters(self.model, self.hparams, self.features)
         self.model.generation_config = self.generation_config()
         self.model.to(self.budget.device).eval()
@@ -320,7 +319,7 @@ class TextTask(GradientTask):
         assert best is not None
         self.tuning.finish()
         self.model.forget_fitted_parts()  # those of a model that was continued
-        self.history, self.output = state.history, cast(EvalOutput | None, None)
+        self.history = state.history
         self.tokens_per_second = state.tokens / state.training_seconds / self.budget.processes
         device = describe_device(self.budget.device)
         self.summary = TrainingSummary(
@@ -354,19 +353,19 @@ class TextTask(GradientTask):
         budget = self.budget
         if budget.seconds is None:
             return UNHURRIED_TOKENS / min(self.slowdown, 20)
-        seconds = min(budget.seconds - budget.spent, budget.finishing_seconds) - WRITING_SECONDS
+        seconds = min(budget.seconds - budget.spent, budget.finishing_seconds) - WRITING_SECONDS * budget.busyness
         return self.tokens_per_second * max(seconds, 1.0)
+
+    @property
+    def deadline(self) -> float:
+        """For work that can be left undone."""
+        return self.budget.deadline - WRITING_SECONDS * self.budget.busyness
 
     def finishing_steps(self) -> Iterator[FinishingStep]:
         if self.hparams.calibrate:
             yield "calibrating the decoder", self._fit_temperature
         yield from self.fitting_steps()
-        tokens = self.allowance()
-        yield "evaluating it", partial(self._evaluate, tokens)
-        if self.output is not None:
-            if self.evaluator.has_baselines and self.size.tokens <= min(COUNTING_SPEED * tokens, MAX_COUNTED):
-                yield "counting an n-gram model to compare it with", self._add_ngram_figures
-            yield "drawing its report", self._draw_report
+        yield from ClosingEvaluation(self).steps()
 
     def fitting_steps(self) -> Iterable[FinishingStep]:
         """Of what the model needs besides its weights."""
@@ -374,27 +373,6 @@ class TextTask(GradientTask):
 
     def _fit_temperature(self) -> None:
         fit_temperature(self.model, self.dataset.held_out.about(0.05 * self.allowance()).examples)
-
-    def _evaluate(self, tokens: float) -> None:
-        sample = self.dataset.train.about(0.08 * tokens).examples
-        self.summary.training_per_token = sum(self.mean_losses(sample)) / float(sample.texts.lengths.mean())
-        self.evaluated = self.dataset.eval_dataset(self.evaluated_share * tokens, self.trained_on)
-        count = len(self.evaluated.texts)
-        config = EvalConfig(samples=4, reconstructions=min(count // 2 + 1, 500), drawn_texts=min(count // 4 + 10, 200))
-        evaluator = self.evaluator(self.model, self.tokenizer, config, self.trained_on)
-        self.output = evaluator.evaluate_run(self.evaluated, self.dataset.train.examples.texts, self.summary)
-        self.figures = self.output.figures
-
-    def _add_ngram_figures(self) -> None:
-        figures = ngram_figures(self.dataset.train.examples.texts, self.tokenizer, self.evaluated)
-        self.figures |= figures
-        self.summary.held_out = (self.summary.held_out or {}) | figures
-
-    def _draw_report(self) -> None:
-        assert self.output is not None
-        self.report = render_report(
-            self.model, self.start.processor, self.output, [entry.record() for entry in self.history]
-        )
 
     def save(self, folder: Path) -> None:
         self._record()
@@ -410,6 +388,8 @@ def run_facts(args: TrainingArguments) -> RunFacts:
         columns=reading.named_columns,
         no_header=reading.no_header,
         redact=reading.redact,
+        split_sentences=reading.split_sentences or None,
+        main_job=args.main_job,
         license=args.license,
         language=args.language,
     )

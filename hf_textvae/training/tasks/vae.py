@@ -82,7 +82,7 @@ class VAETask(TextTask):
         if train.table.label_column:
             asked = self.args.editor if self.dataset.run_format >= 3 else NO_EDITOR
             texts = train.where(np.array(train.labels()) != NO_LABEL).sample("text", SAMPLED_TEXTS)
-            self.editor = choose_editor(asked, texts, bool(self.start.sentence_encoder))
+            self.editor = choose_editor(asked, texts, bool(self.start.sentence_encoder), self.args.seconds)
             self.budget.later_share = EDITOR_SHARES[bool(self.editor.pretrained)] * self.editor.is_wanted
         if not self.start.sentence_encoder:
             return
@@ -144,6 +144,8 @@ class VAETask(TextTask):
         if (name := self.dataset.train.table.label_column) is None:
             if given := [option for option in ("editor", "editor_steps") if getattr(self.args, option)]:
                 raise InputError(f"`{given[0]}` has no use without a `label_column`. Leave it out, or name one.")
+            if self.args.main_job == "edit":
+                raise InputError("Editing needs a `label_column`. Name one, or give another `main_job`.")
             return
         self.budget.reserve(ATTRIBUTE_SECONDS)
         labels = self._labels()
@@ -226,7 +228,8 @@ class VAETask(TextTask):
 
     def _fit_attribute(self, name: str, tokens: float) -> None:
         left = None if self.budget.seconds is None else self.budget.seconds - self.budget.spent
-        seconds = left and left - self.budget.finishing_seconds + ATTRIBUTE_SECONDS
+        finishing = self.budget.finishing_seconds
+        seconds = left and left - min(max(finishing - ATTRIBUTE_SECONDS, finishing / 2), left / 2)
         step_size = min(self.hparams.batch_tokens / defaults.FOR_NATIVE_EDITOR.batch_tokens, 1)
         steps = self.args.editor_steps or (None if seconds else math.ceil(step_size * (self.summary.steps or 1)))
         args, budget = editor_budget(seconds, steps, self.args.seed, self.budget.device)

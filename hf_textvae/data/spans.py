@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import regex
 
-from ...data.words import UNSPACED
+from .words import UNSPACED
 
 Span = tuple[int, int]  # of characters
 

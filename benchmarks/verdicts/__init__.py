@@ -1,0 +1,1 @@
+"""Whether the verdict is true, and whether its advice helps."""
