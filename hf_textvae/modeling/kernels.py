@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 PACKED_FROM = 2**18  # weights; a smaller matrix is multiplied before oneDNN has chosen its kernel
 PACKED_FOR_ONE_USE_FROM = 128  # rows
+STREAMED_UP_TO = 12  # rows; so few take only the time to read the weights, and packing would never pay
 GROUPED_FROM = 2**16  # scores
 LANES = 64  # floats that torch's reductions take at once, with the widest vectors
 REUSED_BYTES = 30 * 2**20
@@ -68,6 +69,10 @@ class Projection:
     def __call__(self, rows: Tensor) -> Tensor:
         if not self._packs or rows.shape[0] == 1:
             return rows.mm(self._transposed) if self.bias is None else self.bias.addmm(rows, self._transposed)
+        if self._packed is None and rows.shape[0] <= STREAMED_UP_TO:
+            # With the roles swapped it is the rows that oneDNN rearranges, and the weights are read once.
+            product = _packed_linear(self.weight, rows.contiguous(), None).T.contiguous()
+            return product if self.bias is None else product.add_(self.bias)
         if self._packed is None:  # BLAS would rearrange the weights anew in every step
             self._packed = _packed(self.weight)
         return _packed_linear(rows, self._packed, self.bias)

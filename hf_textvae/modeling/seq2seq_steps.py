@@ -110,9 +110,7 @@ def scaled_for_head(states: Tensor, config: Any) -> Tensor:
     return states * config.hidden_size**-0.5 if getattr(config, "scale_decoder_outputs", False) else states
 
 
-def _joined(*layers: nn.Linear) -> Projection:
-    """Layers that read the same input, as one."""
-    if len(layers) == 1:
-        return Projection(layers[0].weight, layers[0].bias)
-    bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
-    return Projection(torch.cat([layer.weight for layer in layers]), bias)
+def _joined(*layers: nn.Linear) -> Callable[[Tensor], Tensor]:
+    """Layers that read the same input, as one. To join their weights would cost as much as several steps."""
+    parts = [Projection(layer.weight, layer.bias) for layer in layers]
+    return parts[0] if len(parts) == 1 else lambda rows: torch.cat([part(rows) for part in parts], 1)

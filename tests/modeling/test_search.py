@@ -160,7 +160,9 @@ def test_padding_without_a_mask_is_left_to_the_stock_loop():
     assert torch.equal(model.generate(prompts, **options), model.generate(prompts, stock_loop=True, **options))
 
 
-def test_packed_weights_give_the_same_texts(monkeypatch):
+@pytest.mark.parametrize("streamed_rows", [0, 99])
+def test_packed_or_streamed_weights_give_the_same_texts(monkeypatch, streamed_rows):
+    monkeypatch.setattr(kernels, "STREAMED_UP_TO", streamed_rows)
     monkeypatch.setattr(kernels, "PACKED_FROM", 0)
     monkeypatch.setattr(kernels, "GROUPED_FROM", 0)
     assert_same(ending_case("text-attention", 0, 2), num_beams=3)
