@@ -67,6 +67,7 @@ def install_a_copy(folder):
         "hf_textvae",
         "hf_textvae_cli",
         "hf_textvae_options",
+        "hf_textvae_runtime",
     }
     assert (folder / "site" / "hf_textvae" / "publishing" / "templates" / "report.html").exists()
 

@@ -1,70 +1,30 @@
 """A trained captioner, translator or summariser."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
+from hf_textvae_runtime.caption_methods import CaptionMethods
+
 from ..data.dataset import Examples
 from ..evaluation.captions import CaptionEvaluator
 from ..inference.captioning import Writer, prepare_sources, usual_beams
-from ..inference.decoding import MAX_BEAMS, Candidate, check_count, generation_kwargs, generator_for
+from ..inference.decoding import Candidate, generator_for
 from ..inference.inputs import as_sources, as_texts, tokenized
 from ..inference.scoring import sequence_losses
-from ..modeling.errors import BadItem, InputError
+from ..modeling.errors import InputError
 from ..modeling.source_conditioned import SourceConditionedModel
 from .base import TrainedModel
 
 
-class Captioner(TrainedModel):
+class Captioner(CaptionMethods, TrainedModel):
     """A trained captioner, translator or summariser. Results keep the order of their inputs."""
 
     model: SourceConditionedModel
     task = "caption"
     model_class = SourceConditionedModel
     evaluator = CaptionEvaluator
-
-    def caption(
-        self,
-        inputs: Any,
-        *,
-        num_beams: int | None = None,
-        length_penalty: float | None = None,
-        temperature: float = 0.0,
-        seed: int | torch.Generator | None = None,
-        max_new_tokens: int | None = None,
-        prefix: str = "",
-        banned_words: str | Sequence[str] = (),
-        no_repeat_ngram_size: int | None = None,
-        by_sentence: bool | None = None,
-    ) -> list[str]:
-        """One text for each input.
-
-        Args:
-            inputs: Image paths or PIL images, or strings for a model that reads text.
-            num_beams: Five by default, or 48 where they are ranked by consensus.
-            length_penalty: A higher one favours longer texts. By default, the one that did best on held-out data.
-            temperature: Above 0, sample.
-            seed: For sampling: a number, or a generator.
-            max_new_tokens: By default, a few more than in the longest training text.
-            prefix: The words with which every text starts.
-            banned_words: Words or phrases that are never written, in any letter case.
-            no_repeat_ngram_size: No run of this many tokens comes twice; 0 allows any. By default, as for
-                `length_penalty`.
-            by_sentence: Split a text into sentences. By default, if the model was trained to translate single ones.
-
-        Example:
-            >>> translator.caption("1 2")
-            ['eins zwei']
-            >>> "zwei" in translator.caption("1 2", banned_words=["zwei"])[0]
-            False
-        """
-        search: dict[str, Any] = {"length_penalty": length_penalty, "no_repeat_ngram_size": no_repeat_ngram_size}
-        sampling: dict[str, Any] = {"temperature": temperature, "seed": seed, "max_new_tokens": max_new_tokens}
-        steering: dict[str, Any] = {"prefix": prefix, "banned_words": banned_words, "by_sentence": by_sentence}
-        found = self._write(inputs, num_beams=num_beams, **search, **sampling, **steering)
-        return [candidates[0].text for candidates in found]
 
     def caption_in_detail(self, inputs: Any, **options: Any) -> list[Candidate]:
         """Each input's `text`, with its `score`, its `confidence` and whether the input is `unfamiliar`.
@@ -81,24 +41,6 @@ class Captioner(TrainedModel):
             (True, True)
         """
         return [candidates[0] for candidates in self._write(inputs, confidence=True, **options)]
-
-    def n_best(self, inputs: Any, n: int = 5, *, num_beams: int | None = None, **options: Any) -> list[list[Candidate]]:
-        """For each input, the best texts that beam search finds, with their scores.
-
-        Args:
-            inputs: As for `caption`.
-            n: For each input.
-            num_beams: `n` or more.
-            options: Those of `caption` but for sampling. `confidence=True` adds what `caption_in_detail` does.
-
-        Example:
-            >>> translator.n_best("1 2", n=3)[0][0].text
-            'eins zwei'
-        """
-        check_count("n", n, maximum=MAX_BEAMS)
-        beams = max(n, 5, usual_beams(self.model)) if num_beams is None else num_beams
-        check_count("num_beams", beams, minimum=max(n, 2))
-        return self._write(inputs, n, num_beams=beams, temperature=0.0, **options)
 
     def score(self, inputs: Any, texts: Any) -> np.ndarray:
         """The log-probability in nats of each text, its end included, given its input.
@@ -121,42 +63,20 @@ class Captioner(TrainedModel):
         sources = prepare_sources(self.model, self.processor, items).select(np.arange(len(strings)) % len(items))
         return -sequence_losses(self.model, Examples(tokenized(self.model, self.tokenizer, strings), sources))
 
-    def _write(
+    def generator_for(self, seed: int | torch.Generator | None) -> torch.Generator | None:
+        return generator_for(seed)
+
+    def _usual_beams(self) -> int:
+        return usual_beams(self.model)
+
+    def _candidates(
         self,
         inputs: Any,
-        n: int = 1,
-        /,
-        *,
-        num_beams: int | None = None,
-        length_penalty: float | None = None,
-        temperature: float = 0.0,
-        seed: int | torch.Generator | None = None,
-        max_new_tokens: int | None = None,
-        prefix: str = "",
-        banned_words: str | Sequence[str] = (),
-        no_repeat_ngram_size: int | None = None,
-        by_sentence: bool | None = None,
-        confidence: bool = False,
+        options: dict[str, Any],
+        prefix: str,
+        banned_words: list[str],
+        confidence: bool,
+        by_sentence: bool | None,
     ) -> list[list[Candidate]]:
-        if num_beams is None:
-            num_beams = 1 if temperature else usual_beams(self.model)
-        options = generation_kwargs(
-            num_beams,
-            temperature,
-            num_return_sequences=n,
-            length_penalty=length_penalty,
-            no_repeat_ngram_size=no_repeat_ngram_size,
-            max_new_tokens=max_new_tokens,
-            generator=generator_for(seed),
-        )
-        start = "".join(_checked_words("prefix", [prefix] if prefix else []))
-        banned = _checked_words("banned_words", banned_words)
-        writer = Writer(self.model, self.processor, options, start, banned, confidence, by_sentence)
+        writer = Writer(self.model, self.processor, options, prefix, banned_words, confidence, by_sentence)
         return writer.write(as_sources(self.model, inputs))
-
-
-def _checked_words(option: str, words: Any) -> list[str]:
-    try:
-        return as_texts(words)
-    except BadItem as error:
-        raise InputError(f"An item of `{option}` {error.problem}") from error

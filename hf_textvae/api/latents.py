@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.latents import check_part, require_meaning
 
 from ..data.dataset import Examples
 from ..data.table import read_table
@@ -42,10 +43,8 @@ class LatentMethods(LanguageModel):
             >>> len(vae.embed(["the soup was good .", "the room is bad ."]))
             2
         """
-        if part not in (None, "meaning", "wording"):
-            raise InputError(f"`part` is {part!r}; give 'meaning' or 'wording', or leave it out for both.")
+        check_part(part, self.model.config.meaning_size)
         if part == "meaning":
-            self._require_meaning("`part='meaning'`")
             return unit_vectors(self.model, self.processor, self._strings(texts)).numpy()
         means = posteriors(self.model, self._prepare(texts)[1]).mean.numpy()
         return means[:, self.model.config.meaning_size :].copy() if part else means
@@ -174,8 +173,4 @@ class LatentMethods(LanguageModel):
         return strings, vae_examples(self.model, self.processor, strings)
 
     def _require_meaning(self, job: str) -> None:
-        if not self.model.config.meaning_size:
-            raise InputError(
-                f"{job} needs a latent with a meaning, and this model's has only wording. "
-                "Train one with the default `encoder`."
-            )
+        require_meaning(job, self.model.config.meaning_size)

@@ -2,26 +2,10 @@
 
 import numpy as np
 
+from hf_textvae_runtime.batching import cut_into_groups
+from hf_textvae_runtime.batching import length_groups as length_groups
+
 from .dataset import Examples
-
-
-def cut_into_groups(order: np.ndarray, lengths: np.ndarray, tokens: int) -> list[np.ndarray]:
-    """Cut rows, already in rising order of length, so that no group exceeds `tokens` with its padding.
-
-    A text longer than the budget is a group of its own.
-    """
-    groups, start = [], 0
-    while start < len(order):
-        ahead = lengths[order[start : start + max(tokens // max(int(lengths[order[start]]), 1), 1)]]
-        size = max(int((ahead * np.arange(1, len(ahead) + 1) <= tokens).sum()), 1)
-        groups.append(order[start : start + size])
-        start += size
-    return groups
-
-
-def length_groups(lengths: np.ndarray, tokens: int) -> list[np.ndarray]:
-    """All rows, shortest first."""
-    return cut_into_groups(np.argsort(lengths, kind="stable"), lengths, tokens)
 
 
 def plan_epoch(

@@ -4,37 +4,22 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
+from hf_textvae_runtime.batching import chunked_texts
+
 from ..modeling.losses import IGNORED
 from ..modeling.processing import Processor, tokenizer_of
-
-CHUNK_CHARACTERS = 1_000_000
 
 
 def chunked[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):
-        yield chunk
-
-
-def chunked_texts[Item](
-    items: Iterable[Item], size: int, characters: Callable[[Any], int] = len
-) -> Iterator[list[Item]]:
-    """Up to `size` items, and fewer if they are long, so that a chunk's memory is bounded."""
-    chunk, total = [], 0
-    for item in items:
-        chunk.append(item)
-        total += characters(item)
-        if len(chunk) == size or total >= CHUNK_CHARACTERS:
-            yield chunk
-            chunk, total = [], 0
-    if chunk:
         yield chunk
 
 

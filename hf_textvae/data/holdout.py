@@ -5,16 +5,13 @@ from collections.abc import Iterable
 
 import numpy as np
 import regex
-from xxhash import xxh3_64_intdigest
+
+from hf_textvae_runtime.words import hashes
 
 from .table import Table
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _NOT_A_WORD = regex.compile(r"(?:[^\p{L}\p{M}\p{N}]\p{M}*)+")  # a vowel sign or a tone mark is part of its word
-
-
-def hashes(texts: Iterable[str]) -> np.ndarray:
-    return np.fromiter((xxh3_64_intdigest(text.encode()) for text in texts), np.uint64)
 
 
 def loose_hashes(texts: Iterable[str], keep_marks: bool = True) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..modeling.pictures import PackedPicture
+from hf_textvae_runtime.pictures import PackedPicture
 
 SCHEMA = pa.schema([("line", pa.int64()), *((name, pa.string()) for name in ("text", "source", "label", "row"))])
 

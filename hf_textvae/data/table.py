@@ -1,7 +1,6 @@
 """The one reader: any form of data becomes a table of texts on disk, with an account of what was skipped."""
 
 import json
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.inputs import tidy
+from hf_textvae_runtime.pictures import PackedPicture
 
 from ..modeling.errors import InputError
-from ..modeling.pictures import PackedPicture
 from .column_choice import Sample
 from .dataset import chunked_texts
 from .image_rows import ImageRow, locate_images, unlisted_images
@@ -272,8 +272,3 @@ def _as_text(value: Any, table: Table, line: int) -> str:
     if not value.isascii() and UNDECODED.search(value):
         raise InputError(f"{table.name}, line {line}: half of a surrogate pair, as when an emoji is cut. Remove it.")
     return tidy(value)
-
-
-def tidy(text: str) -> str:
-    """No space at either end, one kind of line break, and one spelling of each accented letter."""
-    return unicodedata.normalize("NFC", text.strip()).replace("\r\n", "\n").replace("\r", "\n")

@@ -1,29 +1,20 @@
-"""Words, in any script. Where a script has no spaces between them, each character counts as one."""
+"""Words, as the runtime splits them, and repeats among them."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
 
-import regex
+from hf_textvae_runtime.words import HAN, OTHER_UNSPACED, UNSPACED, WORD, ngram_counts, plain_words, split_words
 
-HAN = r"\p{Han}"
-OTHER_UNSPACED = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-UNSPACED = HAN + OTHER_UNSPACED + "ー"
-
-WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")  # vowel and tone marks stay with their letter
-_PUNCTUATION = regex.compile(r"[\p{P}$+<=>^`|~＄＋＜＝＞＾｀｜～]")
-
-
-def split_words(text: str) -> list[str]:
-    return text.split() if text.isascii() else WORD.findall(text)
-
-
-def plain_words(text: str) -> list[str]:
-    """Lower case and without punctuation, as caption papers score."""
-    return split_words(_PUNCTUATION.sub(" ", text.lower()))
-
-
-def ngram_counts[Item](items: Sequence[Item], order: int) -> Counter[tuple[Item, ...]]:
-    return Counter(zip(*(items[start:] for start in range(order)), strict=False))
+__all__ = [
+    "HAN",
+    "OTHER_UNSPACED",
+    "UNSPACED",
+    "WORD",
+    "has_repeats",
+    "ngram_counts",
+    "plain_words",
+    "repeats_words",
+    "split_words",
+]
 
 
 def has_repeats(items: Sequence[Hashable], order: int) -> bool:

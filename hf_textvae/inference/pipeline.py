@@ -8,11 +8,12 @@ from transformers import AutoModelForSeq2SeqLM
 from transformers.pipelines import PIPELINE_REGISTRY
 from transformers.pipelines.base import ChunkPipeline
 
+from hf_textvae_runtime.paragraphs import paragraph_for
+
 from ..modeling.processing import source_tokenizer_of
 from ..modeling.search_options import changed_options
 from .captioning import decode_batch, usual_beams
 from .inputs import as_sources
-from .paragraphs import paragraph_for
 
 
 class CaptionPipeline(ChunkPipeline):

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hf_textvae_runtime.batching import GROUP_TOKENS
+
 from ..data.batching import length_groups
 from ..data.dataset import Batch, Examples
 from ..modeling.losses import IGNORED
@@ -15,8 +17,6 @@ from ..modeling.text_model import TextModel
 from ..modeling.vae import TextVAEModel
 from ..progress import Progress
 from .inputs import written_examples
-
-GROUP_TOKENS = 2048
 
 
 def batches(model: TextModel, examples: Examples, description: str) -> Iterator[tuple[np.ndarray, Batch]]:

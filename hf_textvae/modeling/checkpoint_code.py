@@ -3,10 +3,13 @@
 import ast
 from collections.abc import Iterable, Iterator
 from functools import cache
+from importlib.util import find_spec, resolve_name
 from itertools import pairwise
 from pathlib import Path
 
 from .auto import AUTO_CLASSES, MODULE
+
+RUNTIME_PACKAGE = "hf_textvae_runtime"  # which has the search
 
 
 def checkpoint_code(model_type: str) -> str:
@@ -16,9 +19,9 @@ def checkpoint_code(model_type: str) -> str:
 
 @cache
 def _gathered_code(model_type: str) -> str:
-    """The statements of this subpackage that the type's classes need. So no two modules may define the same name."""
+    """The statements, here and in the runtime, that the type's classes need. So no two modules may define one name."""
     modules, wanted = zip(*(path.split(".") for path in AUTO_CLASSES[model_type]), strict=True)
-    statements = list(_statements(["versions", *modules], set()))
+    statements = list(_statements([f"{__package__}.{module}" for module in ("versions", *modules)], set()))
     needed, count = {*wanted, "TRANSFORMERS_VERSIONS"}, 0
     while len(needed) > count:
         count = len(needed)
@@ -34,16 +37,23 @@ def _statements(modules: Iterable[str], seen: set[str]) -> Iterator[tuple[set[st
         if module in seen:
             continue
         seen.add(module)
-        source = Path(__file__).with_name(f"{module}.py").read_text("utf-8")
+        spec = find_spec(module)
+        assert spec is not None and spec.origin is not None
+        source = Path(spec.origin).read_text("utf-8")
         lines, (docstring, *nodes) = source.splitlines(keepends=True), ast.parse(source).body
-        yield from _statements(
-            (str(node.module) for node in nodes if isinstance(node, ast.ImportFrom) and node.level), seen
-        )
+        yield from _statements(filter(None, (_own_module(node, spec.parent) for node in nodes)), seen)
         for before, node in pairwise([docstring, *nodes]):
             text = "".join(lines[before.end_lineno : node.end_lineno])  # with the comments above it
-            if not (isinstance(node, ast.ImportFrom) and node.level):
+            if not _own_module(node, spec.parent):
                 used = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
                 yield _defined_names(node), used, text
+
+
+def _own_module(node: ast.stmt, package: str | None) -> str | None:
+    """The module of ours that the statement imports from, if any."""
+    if isinstance(node, ast.ImportFrom) and (node.level or str(node.module).startswith(RUNTIME_PACKAGE)):
+        return resolve_name("." * node.level + str(node.module), package)
+    return None
 
 
 def _defined_names(node: ast.stmt) -> set[str]:

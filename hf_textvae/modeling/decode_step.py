@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from .conditioning import Conditioning
 from .kernels import Projection
-from .layers import rotary_frequencies
+from .layers import attention_weights, rotary_frequencies
 from .mixers import Block, SelfAttention
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def decode_step(
 
     A caller that keeps spare slots can save a copy: `append` gets a block's number and new slot, and returns them all.
     """
-    position, rows, _, heads, size = past.self_attention[0].shape
+    position, _, _, heads, size = past.self_attention[0].shape
     width = heads * size
     angles = weights.frequencies * position
     rotary = torch.addcmul(weights.identity * angles.cos(), weights.quarter_turn, angles.sin())
@@ -88,20 +88,20 @@ def decode_step(
     for index, block in enumerate(weights.blocks):
         if codes:
             states += codes[index]
-        projected = block.query_key_value(torch.layer_norm(states, (width,))).view(1, rows, 3, heads, size)
-        query_key = projected.narrow(2, 0, 2)
-        query_key.copy_(torch.layer_norm(query_key, (size,)) @ rotary)
-        slot = projected.narrow(2, 1, 2)
+        projected = block.query_key_value(torch.layer_norm(states, (width,))).view(1, -1, 3, heads, size)
+        query_key, value = projected.split_with_sizes((2, 1), 2)
+        query, key = (torch.layer_norm(query_key, (size,)) @ rotary).split_with_sizes((1, 1), 2)
+        slot = torch.cat([key, value], 2)
         present.append(append(index, slot) if append else torch.cat([past.self_attention[index], slot]))
         keys, values = present[-1].permute(2, 1, 3, 0, 4).unbind()  # [rows, heads, slots, size]
-        mixed = F.scaled_dot_product_attention(projected[0, :, 0, :, None], keys, values, key_mask)
-        block.output.add_to(states, mixed.reshape(rows, width))
+        mixed = _attend_to_past(query.view(-1, heads, 1, size), keys, values, key_mask)
+        block.output.add_to(states, mixed.reshape(-1, width))
         if past.cross_attention:
             keys, values = past.cross_attention[index]
             query = block.cross_query(torch.layer_norm(states, (width,))).view(keys.shape[0], -1, heads, size)
             query = torch.layer_norm(query, (size,)).transpose(1, 2)
             mixed = cross_attend(query, keys, values, past.cross_bias, size**-0.5)
-            block.cross_output.add_to(states, mixed.transpose(1, 2).reshape(rows, width))
+            block.cross_output.add_to(states, mixed.transpose(1, 2).reshape(-1, width))
         inner = block.up(torch.layer_norm(states, (width,))).relu_()
         block.down.add_to(states, inner.mul_(inner))
     if codes:
@@ -110,8 +110,17 @@ def decode_step(
     return logits, Past(tuple(present), mask, past.cross_attention, past.cross_bias)
 
 
+def _attend_to_past(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+    if torch.compiler.is_exporting():  # in a graph, the fused kernel turns into thrice as many nodes
+        return attention_weights(query, keys, mask) @ values
+    return F.scaled_dot_product_attention(query, keys, values, mask)
+
+
 def cross_attend(query: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None, scale: float) -> Tensor:
     """All are [inputs, heads, rows of each or source length, size]."""
+    if torch.compiler.is_exporting():
+        scores = query @ keys.mT * scale
+        return (scores if bias is None else scores + bias).softmax(-1) @ values
     if torch.compiler.is_compiling() or not query.is_cpu or query.shape[0] <= FUSED_INPUTS:
         return F.scaled_dot_product_attention(query, keys, values, bias, scale=scale)
     scores = torch.bmm(query.flatten(0, 1), keys.flatten(0, 1).mT).view(*query.shape[:3], -1)

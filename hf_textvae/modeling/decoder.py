@@ -8,7 +8,7 @@ from transformers import Cache
 from .conditioning import UNCONDITIONED, Conditioning
 from .configuration import DecoderConfig
 from .decoder_backends import NativeBackend
-from .layers import Context, TokenEmbedding, Trace, dropout, one_of, rotary_embedding
+from .layers import Context, TokenEmbedding, Trace, dropout, may_hold_padding, one_of, rotary_embedding
 from .mixers import Block, position_waves
 from .text_model import CausalLM
 
@@ -50,7 +50,7 @@ class DecoderForCausalLM(CausalLM):
         context = self._context(inputs, attention_mask, position_ids, cache)
         context.trace = trace or context.trace
         context.encoder_hidden_states = conditioning.encoder_hidden_states
-        if (encoder_mask := conditioning.encoder_attention_mask) is not None and not encoder_mask.all():
+        if (encoder_mask := conditioning.encoder_attention_mask) is not None and may_hold_padding(encoder_mask):
             context.encoder_mask = encoder_mask.bool()[:, None, None, :]
         code = conditioning.code
         codes = None if code is None else code.unsqueeze(1).split(self.config.hidden_size, dim=-1)
@@ -82,7 +82,7 @@ class DecoderForCausalLM(CausalLM):
         slots = torch.arange(past_length, past_length + length, device=device)
         # Rotary attention sees only distances, so padding on either side needs no shift of positions.
         rotary = rotary_embedding(slots[None] if position_ids is None else position_ids, self.config)
-        padded = attention_mask is not None and not attention_mask.all()
+        padded = attention_mask is not None and may_hold_padding(attention_mask)
         window = self.config.window if "attention" in self.config.mixer else 0
         context = Context(rotary, cache=cache, past_length=past_length)
         if attention_mask is not None and padded:

@@ -11,7 +11,17 @@ from transformers.utils import can_return_tuple
 from .base import NativeModel
 from .configuration import PixelEncoderConfig, TextEncoderConfig
 from .errors import InputError, refuse_arguments
-from .layers import Context, TokenEmbedding, Trace, all_given, norm, one_of, other_than, rotary_embedding
+from .layers import (
+    Context,
+    TokenEmbedding,
+    Trace,
+    all_given,
+    may_hold_padding,
+    norm,
+    one_of,
+    other_than,
+    rotary_embedding,
+)
 from .mixers import Block
 
 
@@ -47,9 +57,10 @@ class TextEncoder(NativeModel):
         inputs = one_of(input_ids, inputs_embeds)
         mask = all_given(inputs, attention_mask) if input_ids is None else self.readable(input_ids, attention_mask)
         limit = self.config.max_position_embeddings
-        if inputs.shape[1] > limit and (longest := int(mask.sum(1).max())) > limit:
+        may_be_long = not torch.compiler.is_exporting() and inputs.shape[1] > limit
+        if may_be_long and (longest := int(mask.sum(1).max())) > limit:
             raise InputError(f"A text has {longest} tokens, and this model reads up to {limit}. Split or shorten it.")
-        if mask.all():
+        if not may_hold_padding(mask):
             context = Context(rotary_embedding(torch.arange(mask.shape[1], device=mask.device)[None], self.config))
         else:
             context = Context(rotary_embedding(mask.cumsum(1) - 1, self.config), mask[:, None, None, :], real=mask)

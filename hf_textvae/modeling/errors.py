@@ -1,16 +1,7 @@
-"""The error for a mistake that the user can put right."""
+"""The package's errors."""
 
-
-class InputError(ValueError):
-    """Bad data, settings or arguments. The message names the cause and the way out."""
-
-
-class BadItem(InputError):
-    """One input of several is at fault. A caller that knows where they came from can say so in place of `position`."""
-
-    def __init__(self, position: int, problem: str) -> None:
-        super().__init__(f"The input at position {position} {problem}")
-        self.position, self.problem = position, problem
+from hf_textvae_runtime.errors import BadItem as BadItem
+from hf_textvae_runtime.errors import InputError as InputError
 
 
 class PushError(OSError):

@@ -10,11 +10,13 @@ from torch.overrides import TorchFunctionMode
 from transformers import GenerationConfig, GenerationMixin
 from transformers.generation import utils as outputs
 
+from hf_textvae_runtime.search import Hypothesis, search
+
 from .base import is_our_own
-from .beam_search import Hypothesis, beam_search, single_search
 from .conditioning import Conditioning
-from .search_options import MISPLACED_OPTIONS, SearchOptions, changed_options, supported_options
+from .search_options import MISPLACED_OPTIONS, GenerateOptions, changed_options, supported_options
 from .steppers import is_hooked
+from .torch_search import TorchScorer, TorchSource
 
 
 class _DrawingWith(TorchFunctionMode):
@@ -64,9 +66,9 @@ class SearchingGenerationMixin(GenerationMixin):
             if inputs is not None:
                 options["input_ids"] = inputs
             prompts, mask, conditioning = self.take_prompts(options)
-            ours = supported_options(options, self.config.get_text_config(decoder=True).vocab_size, generator)
+            ours = supported_options(options, self.config.get_text_config(decoder=True).vocab_size)
             if ours is not None and prompts is not None and _are_plain_prompts(prompts, mask):
-                return self._search(prompts.to(self.device), mask, conditioning, ours)
+                return self._search(prompts.to(self.device), mask, conditioning, ours, TorchSource(generator))
         if with_scores:
             kwargs["output_scores"] = True
         with nullcontext() if generator is None else _DrawingWith(generator):
@@ -82,19 +84,24 @@ class SearchingGenerationMixin(GenerationMixin):
             and not vars(self.config).keys() & MISPLACED_OPTIONS
         )
 
-    def _search(self, prompts: Tensor, mask: Tensor | None, conditioning: Conditioning, ours: SearchOptions) -> Any:
+    def _search(
+        self,
+        prompts: Tensor,
+        mask: Tensor | None,
+        conditioning: Conditioning,
+        ours: GenerateOptions,
+        source: TorchSource,
+    ) -> Any:
         with torch.inference_mode():
             mask = None if mask is None or mask.all() else mask.to(prompts.device, torch.bool)
-            search = beam_search if ours.num_beams > 1 else single_search
-            found = search(
-                self.backend.stepper()(self, prompts, mask, conditioning), prompts.long().cpu().numpy(), ours
-            )
+            scorer = TorchScorer(self.backend.stepper()(self, prompts, mask, conditioning), ours)
+            found = search(scorer, prompts.long().cpu().numpy(), ours, source)
         # The stock beam search takes a padding id of 0 for none.
         filler = ours.pad_token_id if ours.pad_token_id or ours.num_beams == 1 else ours.eos_token_ids[0]
         sequences = _stacked([one.tokens for one in found], filler).to(prompts.device)
         return self._as_output(sequences, found, ours) if ours.return_dict else sequences
 
-    def _as_output(self, sequences: Tensor, found: list[Hypothesis], ours: SearchOptions) -> Any:
+    def _as_output(self, sequences: Tensor, found: list[Hypothesis], ours: GenerateOptions) -> Any:
         paired = self.config.is_encoder_decoder
         if ours.num_beams == 1:
             return (outputs.GenerateEncoderDecoderOutput if paired else outputs.GenerateDecoderOnlyOutput)(sequences)

@@ -1,10 +1,8 @@
 """The operations that take most of the time in inference, in the forms that are quickest on a CPU."""
 
-import math
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,8 +11,6 @@ from torch.overrides import TorchFunctionMode
 PACKED_FROM = 2**18  # weights; a smaller matrix is multiplied before oneDNN has chosen its kernel
 PACKED_FOR_ONE_USE_FROM = 128  # rows
 STREAMED_UP_TO = 12  # rows; so few take only the time to read the weights, and packing would never pay
-GROUPED_FROM = 2**16  # scores
-LANES = 64  # floats that torch's reductions take at once, with the widest vectors
 REUSED_BYTES = 30 * 2**20
 
 
@@ -67,7 +63,7 @@ class Projection:
         self._packs = weight.numel() >= PACKED_FROM and _can_pack(weight)
 
     def __call__(self, rows: Tensor) -> Tensor:
-        if not self._packs or rows.shape[0] == 1:
+        if not self._packs or torch.compiler.is_exporting() or rows.shape[0] == 1:
             return rows.mm(self._transposed) if self.bias is None else self.bias.addmm(rows, self._transposed)
         if self._packed is None and rows.shape[0] <= STREAMED_UP_TO:
             # With the roles swapped it is the rows that oneDNN rearranges, and the weights are read once.
@@ -82,28 +78,3 @@ class Projection:
             states += self(rows)
         else:
             states.addmm_(rows, self._transposed)
-
-
-def top_scores(scores: Tensor, count: int, totals: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """`(scores + totals).flatten(1).topk(count)`, for [inputs, beams, tokens] and [inputs, beams, 1].
-
-    The best lie in the groups of tokens with the best maxima, and maxima cost a tenth of what `topk` does.
-    """
-    inputs, beams, tokens = scores.shape
-    # A group is every so many tokens, so that the maxima are taken with whole vector operations.
-    groups = LANES * math.ceil(max(math.sqrt(tokens * count / beams), count) / LANES)
-    size, rest = divmod(tokens, groups)
-    if not scores.is_cpu or size < 4 or scores.numel() < GROUPED_FROM:
-        values, places = (scores if totals is None else scores + totals).flatten(1).topk(count)
-        return values, places
-    maxima = scores[:, :, : size * groups].unflatten(2, (size, groups)).amax(2).numpy()
-    np.maximum(maxima[:, :, :rest], scores.numpy()[:, :, size * groups :], out=maxima[:, :, :rest])
-    added = np.zeros((inputs, beams, 1), np.float32) if totals is None else totals.numpy()
-    best = (maxima + added).reshape(inputs, -1).argpartition(-count)[:, -count:, None]
-    owners, (beam, first) = np.arange(inputs)[:, None, None], np.divmod(best, groups)
-    members = first + np.arange(0, tokens, groups)
-    places = beam * tokens + members.clip(max=tokens - 1)
-    values = scores.numpy().take(owners * (beams * tokens) + places) + added[owners, beam, 0]
-    values[members >= tokens] = -np.inf
-    top, ranks = torch.from_numpy(values).flatten(1).topk(count)
-    return top, torch.from_numpy(places).flatten(1).gather(1, ranks)

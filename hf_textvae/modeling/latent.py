@@ -1,6 +1,5 @@
 """A VAE's latent: the bottleneck that leads from a text to it, and from it to the decoder's code."""
 
-import math
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import initialization as init
 
-from .errors import InputError
+from hf_textvae_runtime.latents import checked_latents
+
 from .layers import masked_mean, norm
 from .posterior import Posterior
 from .prior import MixturePrior
@@ -80,17 +80,7 @@ class Bottleneck(ABC):
 
     def checked(self, latents: Any) -> Tensor:
         """One latent or a batch of them, as a batch on the model's device."""
-        shape = ", ".join(map(str, self.shape))
-        wanted = f"This model takes latents of {math.prod(self.shape)} numbers, shaped [{shape}] or [rows, {shape}]"
-        try:
-            tensor = torch.as_tensor(latents).to(self.model.no_code)
-        except (TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f"{wanted}; got a {type(latents).__name__} that is not such an array.") from error
-        if self.shape not in (tensor.shape, tensor.shape[1:]):
-            raise InputError(f"{wanted}; got shape {list(tensor.shape)}. Take them from the same model's `embed`.")
-        if not tensor.isfinite().all():
-            raise InputError(f"{wanted}; these hold NaN or infinity.")
-        return tensor.reshape(-1, *self.shape)
+        return checked_latents(latents, self.shape, lambda given: torch.as_tensor(given).to(self.model.no_code))
 
 
 class VectorBottleneck(Bottleneck):

@@ -55,15 +55,28 @@ def rotary_frequencies(size: int, config: StackConfig, device: torch.device) -> 
 
 
 def rotary_embedding(positions: Tensor, config: StackConfig) -> Tensor:
-    """Rotary positions as unit complex numbers, [batch or 1, length, 1, head_size / 2]."""
+    """Rotary positions as unit complex numbers, [batch or 1, length, 1, head_size / 2].
+
+    Graph formats have no complex numbers, so for export these are cosines and sines, along one more axis.
+    """
     head_size = config.hidden_size // config.num_attention_heads
     angles = positions[:, :, None, None] * rotary_frequencies(head_size, config, positions.device)
+    if torch.compiler.is_exporting():
+        return torch.stack([angles.cos(), angles.sin()], -1)
     return torch.polar(torch.ones_like(angles), angles)
 
 
 def rotate(heads: Tensor, rotary: Tensor) -> Tensor:
-    pairs = torch.view_as_complex(heads.float().unflatten(-1, (-1, 2)))
-    return torch.view_as_real(pairs * rotary).flatten(-2)
+    pairs = heads.float().unflatten(-1, (-1, 2))
+    if rotary.is_complex():
+        return torch.view_as_real(torch.view_as_complex(pairs) * rotary).flatten(-2)
+    (real, imaginary), (cos, sin) = pairs.split(1, -1), rotary.split(1, -1)
+    return torch.cat([real * cos - imaginary * sin, real * sin + imaginary * cos], -1).flatten(-2)
+
+
+def may_hold_padding(mask: Tensor) -> bool:
+    """An exported graph must serve any mask."""
+    return torch.compiler.is_exporting() or not mask.all()
 
 
 def one_of(input_ids: Tensor | None, inputs_embeds: Tensor | None, prefix: str = "") -> Tensor:
@@ -103,7 +116,7 @@ def attention_weights(query: Tensor, key: Tensor, mask: Tensor | None, is_causal
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool = False) -> Tensor:
     """All are [batch, heads, length, size]; the result is [batch, length, width]."""
-    if query.is_cpu and key.shape[2] <= SHORT_KEYS:
+    if torch.compiler.is_exporting() or (query.is_cpu and key.shape[2] <= SHORT_KEYS):
         mixed = attention_weights(query, key, mask, is_causal) @ value
     else:
         mixed = F.scaled_dot_product_attention(query, key, value, mask, is_causal=is_causal)

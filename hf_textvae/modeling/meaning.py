@@ -123,6 +123,8 @@ class MeaningBottleneck(VectorBottleneck):
     def _spelt(self, inputs: Tensor, attention_mask: Tensor | None) -> list[str]:
         if inputs.is_floating_point():
             raise InputError("This model's sentence encoder reads the text itself. Give `input_ids`, or `latents`.")
+        if torch.compiler.is_exporting():
+            raise InputError("A graph cannot hold the sentence encoder's tokenizer. Give `latents`, or use `export`.")
         shown = inputs.masked_fill(~self.model.readable(inputs, attention_mask), self.config.decoder.eos_token_id)
         return [text.strip() for text in self.model.decoder_tokenizer.backend.decode_batch(shown.tolist())]
 

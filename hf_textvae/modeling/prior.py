@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 from transformers import initialization as init
 
+from hf_textvae_runtime.draws import Mixture
+
 from .posterior import Posterior, standard_log_prob
+from .torch_search import TorchSource
 
 MIN_GROUP_TEXTS = 5  # a decoder can turn the centre of fewer back into one of them
 
@@ -16,8 +18,15 @@ MIN_GROUP_TEXTS = 5  # a decoder can turn the centre of fewer back into one of t
 class Prior(nn.Module, ABC):
     """Equal to N(0, I) until it is fitted."""
 
+    latent_size: int
+
+    def sample(self, count: int, spread: float = 1.0, generator: torch.Generator | None = None) -> Tensor:
+        """[count, latent]. A `spread` below 1 keeps draws nearer the centres, where texts are more fluent."""
+        latents = self.mixture().sample(count, self.latent_size, spread, TorchSource(generator))
+        return torch.from_numpy(latents).to(next(self.buffers()))
+
     @abstractmethod
-    def sample(self, count: int, spread: float = 1.0, generator: torch.Generator | None = None) -> Tensor: ...
+    def mixture(self) -> Mixture: ...
 
     @abstractmethod
     def reset(self) -> None:
@@ -37,6 +46,7 @@ class MixturePrior(Prior):
 
     def __init__(self, components: int, latent_size: int) -> None:
         super().__init__()
+        self.latent_size = latent_size
         self.register_buffer("log_weights", torch.empty(components))
         self.register_buffer("means", torch.empty(components, latent_size))
         self.register_buffer("scales", torch.empty(components, latent_size, latent_size))
@@ -51,18 +61,8 @@ class MixturePrior(Prior):
         self.means.zero_()
         self.scales.copy_(torch.eye(self.means.shape[1]))
 
-    def sample(self, count: int, spread: float = 1.0, generator: torch.Generator | None = None) -> Tensor:
-        """[count, latent]. A `spread` below 1 keeps draws nearer the centres, where texts are more fluent.
-
-        Draws are made on the CPU, so a seed gives the same latents on any device.
-        """
-        parts = torch.multinomial(self.log_weights.float().softmax(0).cpu(), count, True, generator=generator)
-        latents = spread * torch.randn(count, self.means.shape[1], generator=generator)
-        means, scales = self.means.float().cpu(), self.scales.float().cpu()
-        for part in parts.unique().tolist():
-            rows = parts == part
-            latents[rows] = means[part] + latents[rows] @ scales[part].T
-        return latents.to(self.means)
+    def mixture(self) -> Mixture:
+        return _mixture(self.log_weights.float().softmax(0), self.means, self.scales)
 
     def log_prob(self, latents: Tensor) -> Tensor:
         """On the device of `latents`."""
@@ -130,11 +130,8 @@ class GroupPrior(Prior):
     def forget(self) -> None:
         """It rests on frozen weights alone, so it holds whatever becomes of the others."""
 
-    def sample(self, count: int, spread: float = 1.0, generator: torch.Generator | None = None) -> Tensor:
-        groups = torch.multinomial(self.shares.float().cpu(), count, True, generator=generator)
-        noise = spread * torch.randn(count, len(self.spreads), generator=generator)
-        meanings = self.centres.cpu()[groups] + noise * self.spreads.cpu()
-        return F.pad(meanings, (0, self.latent_size - len(self.spreads))).to(self.centres)
+    def mixture(self) -> Mixture:
+        return _mixture(self.shares, self.centres, self.spreads)
 
     @torch.no_grad()
     def fit(
@@ -152,6 +149,10 @@ class GroupPrior(Prior):
         self.shares.copy_(counts / len(meanings))
         self.centres.copy_(centres)
         self.spreads.copy_((meanings - centres[owners]).square().mean(0).sqrt())
+
+
+def _mixture(*parts: Tensor) -> Mixture:
+    return Mixture(*(part.float().cpu().numpy() for part in parts))
 
 
 def _without_small_groups(owners: Tensor, affinities: Tensor) -> Tensor:

@@ -8,10 +8,11 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchFeature, PreTrainedTokenizerFast, ProcessorMixin
 
+from hf_textvae_runtime.pictures import open_picture
+
 from .auto import MODULE
 from .errors import InputError
 from .losses import IGNORED
-from .pictures import open_picture
 from .tokenization import CaptionerTokenizer, target_tokens
 
 Processor: TypeAlias = PreTrainedTokenizerFast | ProcessorMixin  # the tokenizer, if a model reads nothing else

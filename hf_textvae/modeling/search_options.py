@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-from transformers import GenerationConfig, NoBadWordsLogitsProcessor, NoRepeatNGramLogitsProcessor
+from transformers import GenerationConfig, NoBadWordsLogitsProcessor
+
+from hf_textvae_runtime.search import SearchOptions
 
 # What the stock loop takes for an option that nothing sets. Transformers keeps its table private; a test compares them.
 _STOCK_DEFAULTS: dict[str, Any] = {
@@ -30,25 +31,12 @@ MISPLACED_OPTIONS = _STOCK_DEFAULTS.keys() - {"use_cache"}  # in a model's own c
 _WITHOUT_EFFECT = ("transformers_version", "tokenizer", "bos_token_id", "decoder_start_token_id")
 
 
-@dataclass(frozen=True)
-class SearchOptions:
-    num_beams: int
-    num_return_sequences: int
-    max_new_tokens: int
-    min_new_tokens: int
-    length_penalty: float
-    early_stopping: bool | str
-    do_sample: bool
-    temperature: float
-    top_k: int
-    top_p: float
-    eos_token_ids: list[int]
+@dataclass(frozen=True, kw_only=True)
+class GenerateOptions(SearchOptions):
     pad_token_id: int
     masks: list[Any]  # stock processors that only forbid tokens
     steering: list[Any]  # processors with `for_inputs`, which may raise scores too
     return_dict: bool
-    generator: torch.Generator | None
-    on_finished: Any  # is told each text that a beam finishes: its input's number and its `Hypothesis`
 
 
 def changed_options(*configs: GenerationConfig | None) -> dict[str, Any]:
@@ -62,24 +50,22 @@ def changed_options(*configs: GenerationConfig | None) -> dict[str, Any]:
     }
 
 
-def supported_options(
-    options: dict[str, Any], vocab_size: int, generator: torch.Generator | None = None
-) -> SearchOptions | None:
+def supported_options(options: dict[str, Any], vocab_size: int) -> GenerateOptions | None:
     """None if any option is unknown or out of range: the stock loop then obeys it, or says what is wrong."""
     rest = _STOCK_DEFAULTS | options
     try:
         ends, pad = rest.pop("eos_token_id"), rest.pop("pad_token_id", None)
         ends = [int(end) for end in ends] if isinstance(ends, list | tuple) else [int(ends)]
-        repeats, bad_words = rest.pop("no_repeat_ngram_size"), rest.pop("bad_words_ids")
-        masks: list[Any] = [NoRepeatNGramLogitsProcessor(repeats)] if repeats else []
-        masks += [] if bad_words is None else [NoBadWordsLogitsProcessor(bad_words, ends)]
-        search = SearchOptions(
+        bad_words = rest.pop("bad_words_ids")
+        masks = [] if bad_words is None else [NoBadWordsLogitsProcessor(bad_words, ends)]
+        search = GenerateOptions(
             num_beams=rest.pop("num_beams"),
             num_return_sequences=rest.pop("num_return_sequences"),
             max_new_tokens=rest.pop("max_new_tokens"),
             min_new_tokens=rest.pop("min_new_tokens", None) or 0,
             length_penalty=float(rest.pop("length_penalty")),
             early_stopping=rest.pop("early_stopping"),
+            no_repeat_ngram_size=rest.pop("no_repeat_ngram_size") or 0,
             do_sample=bool(rest.pop("do_sample")),
             temperature=float(rest.pop("temperature")),
             top_k=rest.pop("top_k") or 0,
@@ -89,7 +75,6 @@ def supported_options(
             masks=masks,
             steering=list(rest.pop("logits_processor", None) or ()),
             return_dict=bool(rest.pop("return_dict_in_generate", False)),
-            generator=generator,
             on_finished=rest.pop("on_finished", None),
         )
     except (KeyError, IndexError, TypeError, ValueError):
@@ -105,12 +90,13 @@ def _changes_nothing(name: str, value: Any) -> bool:
     return value is False if usual is None else isinstance(value, int | float | str) and value == usual
 
 
-def _is_in_range(search: SearchOptions, vocab_size: int) -> bool:
+def _is_in_range(search: GenerateOptions, vocab_size: int) -> bool:
     least = (
         (search.num_beams, 1),
         (search.num_return_sequences, 1),
         (search.max_new_tokens, 1),
         (search.min_new_tokens, 0),
+        (search.no_repeat_ngram_size, 0),
         (search.top_k, 0),
     )
     if not all(isinstance(count, int) and count >= lowest for count, lowest in least):
@@ -121,10 +107,8 @@ def _is_in_range(search: SearchOptions, vocab_size: int) -> bool:
         return False
     if search.do_sample:
         return search.num_beams == 1 and search.temperature > 0 and 0 <= search.top_p <= 1
-    # With too few tokens to fill its first step, the stock loop pads its beams with dead ones that can be returned.
-    fills_its_beams = search.num_beams == 1 or vocab_size >= (1 + len(search.eos_token_ids)) * (search.num_beams + 1)
     return (
         search.num_return_sequences <= search.num_beams
         and search.early_stopping in (True, False, "never")
-        and fills_its_beams
+        and search.fills_its_beams(vocab_size)
     )

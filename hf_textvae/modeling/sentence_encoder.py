@@ -3,18 +3,18 @@
 import zlib
 from functools import cached_property
 
-import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import PreTrainedModel
 
+from hf_textvae_runtime.windows import window_batches
+
 from .kernels import packed_linears
 from .layers import masked_mean
 
 WINDOW = 256  # tokens; sentence encoders are not trained on more
-WINDOW_BATCH_TOKENS = 1536
 
 
 class StoredTokenizer(nn.Module):
@@ -45,26 +45,18 @@ def in_windows(tokenizer: Tokenizer, positions: int) -> Tokenizer:
     return windowed
 
 
+def summed_states(encoder: PreTrainedModel, tokens: Tensor, mask: Tensor) -> Tensor:
+    """[windows, width]."""
+    states = encoder(input_ids=tokens, attention_mask=mask).last_hidden_state
+    return masked_mean(states.float(), mask) * mask.sum(1, keepdim=True)
+
+
 @torch.no_grad()
 def sentence_vectors(encoder: PreTrainedModel, tokenizer: Tokenizer, texts: list[str]) -> Tensor:
     """Unit vectors, [texts, width]: the mean state of all tokens, however many windows they take."""
-    windows = [
-        (row, window.ids)
-        for row, first in enumerate(tokenizer.encode_batch_fast(texts))
-        for window in (first, *first.overflowing)
-    ]
-    windows.sort(key=lambda window: -len(window[1]))
-    sums, start = torch.zeros(len(texts), encoder.config.hidden_size, device=encoder.device), 0
-    while start < len(windows):
-        longest = max(len(windows[start][1]), 1)
-        batch = windows[start : start + max(WINDOW_BATCH_TOKENS // longest, 1)]
-        tokens = np.full((len(batch), longest), encoder.config.pad_token_id or 0)
-        for place, (_, ids) in zip(tokens, batch, strict=True):
-            place[: len(ids)] = ids
-        rows, lengths = torch.tensor([(row, len(ids)) for row, ids in batch], device=sums.device).T
-        mask = torch.arange(longest, device=sums.device) < lengths[:, None]
-        with packed_linears(tokens.size, sums.device):
-            states = encoder(input_ids=torch.from_numpy(tokens).to(sums.device), attention_mask=mask).last_hidden_state
-        sums.index_add_(0, rows, masked_mean(states.float(), mask) * lengths[:, None])
-        start += len(batch)
+    sums = torch.zeros(len(texts), encoder.config.hidden_size, device=encoder.device)
+    for batch in window_batches(tokenizer, texts, encoder.config.pad_token_id or 0):
+        owners, tokens, mask = (torch.from_numpy(part).to(sums.device) for part in batch)
+        with packed_linears(tokens.numel(), sums.device):
+            sums.index_add_(0, owners, summed_states(encoder, tokens, mask))
     return F.normalize(sums, dim=1)

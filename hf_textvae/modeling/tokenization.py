@@ -7,11 +7,12 @@ from typing import Any, Self
 from tokenizers import Tokenizer, decoders
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
+from hf_textvae_runtime.texts import BROKEN_CHARACTER
+
 from .auto import MODULE
 from .checkpoint_code import checkpoint_code
 from .losses import IGNORED
 
-BROKEN_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 SOURCE_FOLDER = "encoder_tokenizer"
 
 

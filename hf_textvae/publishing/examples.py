@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from transformers import PreTrainedTokenizerFast
 
+from hf_textvae_runtime.pictures import open_picture
+
 from ..evaluation.evaluator import EvalOutput
 from ..inference.decoding import decode_latents, generation_kwargs
 from ..inference.editing.differences import wording_kept
@@ -17,7 +19,6 @@ from ..inference.editing.search import Edit, edit
 from ..inference.latent.geometry import latent_grid
 from ..inference.latent.interpolating import interpolate
 from ..modeling.layers import Trace
-from ..modeling.pictures import open_picture
 from ..modeling.pretrained import frame_of
 from ..modeling.processing import Processor, source_tokenizer_of
 from ..modeling.source_conditioned import SourceConditionedModel

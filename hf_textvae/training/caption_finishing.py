@@ -10,6 +10,7 @@ from ..data.words import repeats_words
 from ..evaluation.text_metrics import Cider, RougeL
 from ..inference.captioning import decode_sources, usual_beams, written_pairs
 from ..inference.confidence import read_pairs
+from ..inference.consensus import store_consensus
 from ..inference.decoding import generation_kwargs
 from ..modeling.source_conditioned import SourceConditionedModel
 from .confidence import fit_scale, pooled_sources, usual_sources
@@ -39,7 +40,7 @@ def finish_captioner(
 
     has_features = model.config.reads_images and model.config.encoder_is_frozen
     if has_features and (consensus := fit_consensus(pooled.sum(1), known[1])):
-        consensus.store(model)
+        store_consensus(model, consensus)
         ranked = [
             own[0].text for own in decode_sources(model, tokenizer, sources, generation_kwargs(usual_beams(model)))
         ]

@@ -9,9 +9,10 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn import functional as F
 
+from hf_textvae_runtime.consensus import Consensus, Phrases, phrases_of
+
 from ..data.holdout import hashes
 from ..data.words import plain_words
-from ..inference.consensus import Consensus, Phrases, phrases_of
 
 MAX_PHRASES = 20_000
 MAX_TOPICS = 128
@@ -31,7 +32,7 @@ def fit_consensus(pooled: Tensor, captions: list[list[str]]) -> Consensus | None
 
     texts, sizes = [text for own in captions for text in own], np.array([len(own) for own in captions])
     averaging = csr_array((1 / sizes.repeat(sizes), (np.arange(len(sizes)).repeat(sizes), np.arange(len(texts)))))
-    targets = averaging @ phrases.vectors(texts)  # [pictures, phrases]
+    targets = averaging @ csr_array(phrases.entries(texts), shape=(len(texts), len(keys)))  # [pictures, phrases]
     mean = torch.from_numpy(targets.mean(0)).float()
     inputs = F.normalize(pooled - pooled.mean(0))
     left, spreads, axes = torch.linalg.svd(inputs, full_matrices=False)
@@ -44,7 +45,8 @@ def fit_consensus(pooled: Tensor, captions: list[list[str]]) -> Consensus | None
     topics = torch.linalg.svd(predictions, full_matrices=False)[2][:count]
     to_phrases = torch.cat([topics, mean[None]]).half()
     usual_words = fmean(len(plain_words(text)) for text in texts)
-    return Consensus(phrases, pooled.mean(0), axes.T @ (weights @ topics.T), to_phrases, usual_words)
+    to_topics = axes.T @ (weights @ topics.T)
+    return Consensus(phrases, pooled.mean(0).numpy(), to_topics.numpy(), to_phrases.numpy(), usual_words)
 
 
 def _phrases_in(texts: list[str]) -> list[str]:

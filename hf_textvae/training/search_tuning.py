@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from hf_textvae_runtime.search import Hypothesis
+
 from ..data.dataset import Sources
 from ..data.words import has_repeats, repeats_words, split_words
 from ..inference.captioning import source_batches
 from ..inference.decoding import to_texts
-from ..modeling.beam_search import Hypothesis
 from ..modeling.processing import Processor
 from ..modeling.source_conditioned import SourceConditionedModel
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from scipy.sparse import csr_array
 from sklearn.datasets import load_sample_images
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import GenerationConfig, pipeline
@@ -16,8 +17,7 @@ from transformers import GenerationConfig, pipeline
 import hf_textvae
 from hf_textvae import InputError
 from hf_textvae.data.words import has_repeats, plain_words
-from hf_textvae.inference import consensus
-from hf_textvae.inference.banned_words import BannedWords
+from hf_textvae.inference.banned_words import BannedWordsProcessor
 from hf_textvae.inference.captioning import decode_sources, prepare_sources
 from hf_textvae.inference.confidence import Reading
 from hf_textvae.inference.decoding import generation_kwargs
@@ -25,6 +25,7 @@ from hf_textvae.training import consensus as fitting
 from hf_textvae.training import image_encoders
 from hf_textvae.training.confidence import fit_scale, usual_sources
 from hf_textvae.training.search_tuning import Setting, best_setting, texts_by_setting, usual_blocking, usual_setting
+from hf_textvae_runtime import consensus
 from tests.api.test_captioner import saved_encoder
 from tests.helpers import TINY, draw_scenes, pairs, write_jsonl
 
@@ -52,7 +53,8 @@ def test_a_banned_word_cannot_be_spelt_out_but_may_be_part_of_another(translator
     bytewise = [token for letter in before for token in tokenizer.backend_tokenizer.model.tokenize(_bytes(letter))]
     scores, last = torch.zeros(1, len(tokenizer)), tokenizer.convert_tokens_to_ids("i")
     scores[0, last] = 1
-    steered = BannedWords([word], tokenizer.backend_tokenizer, 2)(torch.tensor([[t.id for t in bytewise]]), scores)
+    processor = BannedWordsProcessor([word], tokenizer.backend_tokenizer, num_beams=1, do_sample=False)
+    steered = processor(torch.tensor([[t.id for t in bytewise]]), scores)
     assert steered[0, last].isinf() == is_banned
 
 
@@ -164,15 +166,18 @@ def test_consensus_is_a_plain_ridge_regression():
     pooled = torch.eye(3, 12)[kinds] + 0.1 * torch.randn(60, 12)
     captions = [[f"a {colours[kind]} ball", f"one {colours[kind]} ball"] for kind in kinds]
     fitted, texts = fitting.fit_consensus(pooled, captions), [f"a {colour} ball" for colour in colours]
-    found = fitted.agreement(pooled[:3], texts * 3)
+    found = fitted.agreement(pooled[:3].numpy(), texts * 3)
     assert found.argmax(1).tolist() == [0, 1, 2]
 
+    def vectors(texts):
+        return csr_array(fitted.phrases.entries(texts), shape=(len(texts), len(fitted.phrases.keys))).toarray()
+
     inputs = torch.nn.functional.normalize(pooled - pooled.mean(0)).double().numpy()
-    targets = np.stack([fitted.phrases.vectors(own).toarray().mean(0) for own in captions])
+    targets = np.stack([vectors(own).mean(0) for own in captions])
     ridge = np.linalg.solve(inputs.T @ inputs + fitting.RIDGE * np.eye(12), inputs.T @ (targets - targets.mean(0)))
-    plain = (inputs[:3] @ ridge + targets.mean(0)) @ fitted.phrases.vectors(texts).toarray().T
+    plain = (inputs[:3] @ ridge + targets.mean(0)) @ vectors(texts).T
     np.testing.assert_allclose(found, plain, atol=5e-3)
-    once, twice, unknown = fitted.agreement(pooled[:1], ["a red ball", "a red ball a red ball", ""])[0]
+    once, twice, unknown = fitted.agreement(pooled[:1].numpy(), ["a red ball", "a red ball a red ball", ""])[0]
     assert once > twice > unknown == 0
     assert fitting.fit_consensus(pooled[:2], [["one"], ["two"]]) is None
 

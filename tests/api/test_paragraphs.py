@@ -10,7 +10,8 @@ from transformers import pipeline
 
 import hf_textvae
 from hf_textvae import InputError
-from hf_textvae.inference.paragraphs import Paragraph, best_choices, sentence_openers, translates_sentences
+from hf_textvae.inference.paragraphs import sentence_openers, translates_sentences
+from hf_textvae_runtime.paragraphs import Paragraph, best_choices
 from tests.helpers import TINY, pairs, texts
 
 THINGS = {"Der Kreis": "The disc", "Das Quadrat": "The square", "Der Balken": "The bar", "Der Pfosten": "The post"}

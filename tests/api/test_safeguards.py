@@ -15,7 +15,7 @@ from transformers import AutoModel, AutoProcessor, AutoTokenizer
 
 import hf_textvae
 from hf_textvae import InputError
-from hf_textvae.modeling.pictures import open_picture
+from hf_textvae_runtime.pictures import open_picture
 from tests.helpers import texts
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -208,7 +208,7 @@ def test_a_bad_row_names_its_line_and_leaves_the_old_file(textvae, vae_folder, t
 
 
 def test_outliers_and_chunks(textvae, vae, vae_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_textvae.data.dataset.CHUNK_CHARACTERS", 100)
+    monkeypatch.setattr("hf_textvae_runtime.batching.CHUNK_CHARACTERS", 100)
     data = write_jsonl(
         tmp_path / "a.jsonl",
         [{"id": number, "text": text} for number, text in enumerate([*TEXTS[:4], "the quantum was zebra ."])],

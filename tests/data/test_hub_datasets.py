@@ -13,9 +13,9 @@ from PIL import Image
 import hf_textvae
 from hf_textvae import InputError
 from hf_textvae.data.table import read_table
-from hf_textvae.modeling.pictures import open_picture
 from hf_textvae.training.dataset import read_dataset
 from hf_textvae_options import ReadOptions, TrainingArguments
+from hf_textvae_runtime.pictures import open_picture
 from tests.data.reading import labelled, pairs_of, put, texts_of
 from tests.helpers import TINY, draw_scenes, texts
 

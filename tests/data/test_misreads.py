@@ -201,7 +201,7 @@ def test_blank_lines_are_counted_not_kept_and_an_endless_run_is_refused(tmp_path
 
 
 def test_a_text_over_the_limit_stops_the_tokenizer(vae, monkeypatch):
-    monkeypatch.setattr(dataset, "CHUNK_CHARACTERS", 5000)
+    monkeypatch.setattr("hf_textvae_runtime.batching.CHUNK_CHARACTERS", 5000)
     taken = count()
     endless = ("word " * 600 for _ in taken)
     assert dataset.TokenRows.encode(endless, vae.tokenizer, limit=512).lengths[0] > 512

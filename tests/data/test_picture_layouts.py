@@ -9,9 +9,9 @@ from PIL import Image
 
 from hf_textvae import InputError
 from hf_textvae.data.table import read_table
-from hf_textvae.modeling.pictures import open_picture
 from hf_textvae_cli.inputs import image_inputs
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.pictures import open_picture
 from tests.data.reading import captions_of, put, texts_of
 
 

@@ -18,7 +18,8 @@ MODELS = {
 
 @pytest.mark.parametrize("model_type", AUTO_CLASSES)
 def test_a_checkpoints_code_is_whole_and_has_no_other_model(model_type):
-    tree = ast.parse(checkpoint_code(model_type))
+    tree = ast.parse(checkpoint_code(model_type), feature_version=(3, 11))
+    assert not [node for node in tree.body if isinstance(node, ast.ImportFrom) and "textvae" in node.module]
     classes = {node.name for node in tree.body if isinstance(node, ast.ClassDef)}
     assert classes >= {path.split(".")[1] for path in AUTO_CLASSES[model_type]}
     assert not classes & {name for kind, name in MODELS.items() if kind != model_type}

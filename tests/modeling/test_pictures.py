@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from hf_textvae import InputError
-from hf_textvae.modeling.pictures import open_picture
+from hf_textvae_runtime.pictures import open_picture
 
 
 @pytest.fixture

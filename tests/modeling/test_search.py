@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from transformers import GenerationMixin, LogitsProcessor, pipeline
 
 import hf_textvae
-from hf_textvae.modeling import kernels, steppers
+from hf_textvae.modeling import kernels, steppers, torch_search
+from hf_textvae_runtime.top_scores import top_scores
 from tests.cases import KINDS, Case
 from tests.helpers import BOS, EOS, PAD, padded
 
@@ -64,7 +65,7 @@ def test_beam_search_equals_the_stock_loop(length_penalty, early_stopping, kind,
         num_return_sequences=data.draw(st.integers(1, beams)),
         max_new_tokens=most,
         min_new_tokens=data.draw(st.sampled_from([None, most // 2])),
-        no_repeat_ngram_size=data.draw(st.sampled_from([0, 0, 2])),
+        no_repeat_ngram_size=data.draw(st.sampled_from([0, 0, 1, 2, 3])),
         eos_token_id=data.draw(st.sampled_from([EOS, [EOS, 7]])),
         length_penalty=length_penalty,
         early_stopping=early_stopping,
@@ -164,7 +165,7 @@ def test_padding_without_a_mask_is_left_to_the_stock_loop():
 def test_packed_or_streamed_weights_give_the_same_texts(monkeypatch, streamed_rows):
     monkeypatch.setattr(kernels, "STREAMED_UP_TO", streamed_rows)
     monkeypatch.setattr(kernels, "PACKED_FROM", 0)
-    monkeypatch.setattr(kernels, "GROUPED_FROM", 0)
+    monkeypatch.setattr(torch_search, "GROUPED_FROM", 0)
     assert_same(ending_case("text-attention", 0, 2), num_beams=3)
 
 
@@ -173,7 +174,7 @@ def test_top_scores_equal_topk(beams, tokens, count, seed):
     torch.manual_seed(seed)
     scores, totals = torch.randn(30, beams, tokens), torch.randn(30, beams, 1)
     scores[:, :, -1] += 3  # among the tokens that no group takes in
-    values, places = kernels.top_scores(scores, count, totals)
+    values, places = map(torch.from_numpy, top_scores(scores.numpy(), count, totals[:, :, 0].numpy()))
     plain = (scores + totals).flatten(1)
     assert torch.equal(values, plain.topk(count).values) and torch.equal(plain.gather(1, places), values)
 

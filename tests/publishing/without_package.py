@@ -4,7 +4,7 @@ import json
 import re
 import sys
 
-for name in ("hf_textvae", "accelerate", "datasets", "evaluate", "sklearn", "sacrebleu", "peft"):
+for name in ("hf_textvae", "hf_textvae_runtime", "accelerate", "datasets", "evaluate", "sklearn", "sacrebleu", "peft"):
     sys.modules[name] = None
 
 from huggingface_hub import ModelCard  # noqa: E402

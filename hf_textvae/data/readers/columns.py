@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.pictures import IMAGE_SUFFIXES
 
 from ...modeling.errors import InputError
 
@@ -13,7 +14,6 @@ TARGET_NAMES = ("target", "tgt", "summary", "summaries", "headline", "translatio
 SOURCE_NAMES = ("source", "src", "document", "article", "input")
 DIALOGUE_NAMES = ("dialogue", "dialog", "conversation")
 IMAGE_NAMES = ("filename", "image", "imagepath", "imagename", "file", "path")
-IMAGE_SUFFIXES = {f".{name}" for name in "jpg jpeg png webp bmp gif tif tiff avif jfif heic heif".split()}  # noqa: SIM905
 
 
 def certain_names(options: ReadOptions) -> set[str]:

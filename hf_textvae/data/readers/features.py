@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from ...modeling.pictures import open_picture
+from hf_textvae_runtime.pictures import open_picture
 
 
 @dataclass

@@ -6,10 +6,11 @@ import os
 from pathlib import Path
 from typing import Any
 
+from hf_textvae_runtime.pictures import PackedPicture, open_picture
+from hf_textvae_runtime.pictures import is_image_name as is_image_name
+
 from ...modeling.errors import InputError
-from ...modeling.pictures import PackedPicture, open_picture
 from ...progress import Progress, say
-from .columns import IMAGE_SUFFIXES
 from .folders import data_files_in, is_hidden
 
 NAMES_LISTED = 50
@@ -19,10 +20,6 @@ CAPTION_COLUMNS = {"source_column": "file_name", "text_column": "captions"}
 def caption_row(image: str | Path, captions: list[Any]) -> dict[str, Any]:
     """With the `CAPTION_COLUMNS`. A name is looked for, and a path is taken as it is."""
     return {"file_name": image, "captions": captions}
-
-
-def is_image_name(name: str | Path) -> bool:
-    return isinstance(name, PackedPicture) or str(name)[str(name).rfind(".") :].lower() in IMAGE_SUFFIXES
 
 
 def images_in(folder: Path) -> list[Path]:

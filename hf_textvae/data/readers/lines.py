@@ -1,7 +1,6 @@
 """The lines of a text file, gzipped or not."""
 
 import gzip
-import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,10 +8,13 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
+from hf_textvae_runtime.inputs import MAX_TEXT_CHARACTERS as MAX_TEXT_CHARACTERS
+from hf_textvae_runtime.inputs import UNDECODED as UNDECODED
+
 from ...modeling.errors import InputError
 
 MAX_ROW_CHARACTERS = 1_000_000
-MAX_TEXT_CHARACTERS = 100_000
+
 HEAD_CHARACTERS = 65_536
 MAX_BLANK_LINES = 2_000_000  # in a row; a spreadsheet has about half as many rows
 
@@ -21,7 +23,7 @@ BLANK_ROW = "blank"  # its owner would count it as a row
 EMPTY_ROW = "empty"  # written as "", so it is a row even at the end of the file
 BLANK_LINE = "blank lines"  # only space between rows
 
-UNDECODED = re.compile("[\ud800-\udfff]")
+
 _ENCODING_ADVICE = "Name the file's encoding, as in `encoding='cp1252'` or `encoding='utf-16'`, or save it as UTF-8."
 
 

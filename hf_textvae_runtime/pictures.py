@@ -23,6 +23,7 @@ try:
 except ImportError:  # a checkpoint loads without the package, and then reads all but HEIC
     pass
 
+IMAGE_SUFFIXES = {f".{name}" for name in "jpg jpeg png webp bmp gif tif tiff avif jfif heic heif".split()}  # noqa: SIM905
 MAX_PIXELS = 120_000_000  # above a 108-megapixel phone camera
 
 
@@ -30,6 +31,10 @@ class PackedPicture(str):
     """Stands where a path would for a picture inside a data file. It says which picture, and can give its bytes."""
 
     open: Callable[[], io.BytesIO]
+
+
+def is_image_name(name: str | os.PathLike[str]) -> bool:
+    return isinstance(name, PackedPicture) or str(name)[str(name).rfind(".") :].lower() in IMAGE_SUFFIXES
 
 
 def open_picture(picture: Any, needed_side: int | None = None) -> Any:
