@@ -9,6 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+import hf_textvae_runtime
 from hf_textvae import Autoencoder, Captioner, InputError, LanguageModel, PushError, TextVAE, evaluate, load, train
 from hf_textvae.api.base import TrainedModel
 from hf_textvae.baselines import WordVectors, build_ngram, fit_lsa, train_autoencoder, train_word2vec
@@ -19,15 +20,28 @@ from hf_textvae.inference.latent.clustering import Clusters
 from hf_textvae.inference.latent.outliers import Outlier
 from hf_textvae.inference.latent.searching import Match
 from hf_textvae.training.train import TrainingResult
+from hf_textvae_runtime import ExportedLanguageModel, ExportedVAE
 
 PAGE = Path(__file__).with_name("api.md")
 LINE_LENGTH = 100
 
 FUNCTIONS = {
-    "Functions": [train, load, evaluate],
-    "Baselines": [build_ngram, train_word2vec, fit_lsa, train_autoencoder],
+    "Functions": {function.__name__: function for function in (train, load, evaluate)},
+    "Baselines": {
+        function.__name__: function for function in (build_ngram, train_word2vec, fit_lsa, train_autoencoder)
+    },
+    "Runtime": {"hf_textvae_runtime.load": hf_textvae_runtime.load},
 }
-CLASSES = [TrainedModel, LanguageModel, TextVAE, Captioner, Autoencoder, WordVectors]
+CLASSES = [
+    TrainedModel,
+    LanguageModel,
+    TextVAE,
+    Captioner,
+    Autoencoder,
+    WordVectors,
+    ExportedLanguageModel,
+    ExportedVAE,
+]
 RESULTS = [TrainingResult, Candidate, Match, Clusters, Neighbour, Edit, Outlier]
 ERRORS = [InputError, PushError]
 
@@ -36,12 +50,14 @@ INTRODUCTION = """\
 
 # API reference
 
-The baselines and `WordVectors` are imported from `hf_textvae.baselines`; the other functions, the models and the errors
-from `hf_textvae`. [Training](training.md#options) lists the options of `train`, and [In Transformers](transformers.md)
+The baselines and `WordVectors` are imported from `hf_textvae.baselines`, and [exported models](export.md) from
+`hf_textvae_runtime`; the other functions, the models and the errors from `hf_textvae`.
+[Training](training.md#options) lists the options of `train`, and [In Transformers](transformers.md)
 covers the model, config and processor classes.
 
 The tests run every example. In them, `vae`, `lm`, `translator` (digits to German words), `autoencoder` (8 numbers to a
-code of 3) and `vectors` are small trained models, and `rows` is a pandas frame of reviews."""
+code of 3) and `vectors` are small trained models, and `rows` is a pandas frame of reviews.
+`exported` is `vae`, exported."""
 
 
 def members(owner: type) -> dict[str, Any]:
@@ -100,8 +116,8 @@ def paragraphs() -> Iterator[str]:
     yield " · ".join(f"[{title}](#{title.lower()})" for title in titles)
     for title, functions in FUNCTIONS.items():
         yield f"## {title}"
-        for function in functions:
-            yield from entry(function.__name__, function)
+        for name, function in functions.items():
+            yield from entry(name, function)
     for owner in CLASSES:
         yield f"## {owner.__name__}"
         bases = [f"[`{base.__name__}`](#{base.__name__.lower()})" for base in owner.__mro__[1:] if base in CLASSES]

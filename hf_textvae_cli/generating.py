@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-import hf_textvae
-from hf_textvae import InputError, LanguageModel, TextVAE
 from hf_textvae.data.writing import output_format, write_rows
-from hf_textvae.inference.latent.attributes import Attribute
+from hf_textvae_runtime import InputError
+from hf_textvae_runtime.caption_methods import CaptionMethods
+
+from .opening import open_model, open_vae, runs_exported
 
 
 def _write(args: Namespace, make: Callable[[], Iterable[str]]) -> None:
@@ -25,15 +26,19 @@ def sample(args: Namespace) -> None:
     options = {"seed": args.seed, "temperature": args.temperature}
     if args.label or args.attribute or args.all_labels:
         return _sample_by_label(args, options)
-    model = hf_textvae.load(args.model, args.device)
-    if not isinstance(model, LanguageModel):
+    model = open_model(args)
+    if isinstance(model, CaptionMethods):
         raise InputError(f"{args.model} is a captioner, which writes from a source. Use `textvae caption`.")
     _write(args, lambda: model.sample(args.n, **options))
 
 
 def _sample_by_label(args: Namespace, options: dict[str, Any]) -> None:
+    if runs_exported(args):
+        raise InputError("An exported model has no attributes. Sample by label from the model that it was made from.")
+    from hf_textvae.inference.latent.attributes import Attribute  # which needs torch
+
     def rows() -> Iterable[dict[str, str]]:
-        vae = TextVAE.from_pretrained(args.model, args.device)
+        vae = open_vae(args)
         labels = args.label or Attribute.of(vae.model, args.attribute).values
         yield from vae.sample(args.n, label=labels, attribute=args.attribute, **options).to_dict("records")
 
@@ -44,22 +49,18 @@ def _sample_by_label(args: Namespace, options: dict[str, Any]) -> None:
 def interpolate(args: Namespace) -> None:
     _write(
         args,
-        lambda: TextVAE.from_pretrained(args.model, args.device).interpolate(
-            args.texts[0], args.texts[1], args.steps, spherical=not args.linear
-        ),
+        lambda: open_vae(args).interpolate(args.texts[0], args.texts[1], args.steps, spherical=not args.linear),
     )
 
 
 def analogy(args: Namespace) -> None:
-    _write(args, lambda: [TextVAE.from_pretrained(args.model, args.device).analogy(*args.texts)])
+    _write(args, lambda: [open_vae(args).analogy(*args.texts)])
 
 
 def walk(args: Namespace) -> None:
     _write(
         args,
-        lambda: TextVAE.from_pretrained(args.model, args.device).walk(
-            args.text, args.dimension, steps=args.steps, span=args.span
-        ),
+        lambda: open_vae(args).walk(args.text, args.dimension, steps=args.steps, span=args.span),
     )
 
 
@@ -70,4 +71,4 @@ def decode(args: Namespace) -> None:
         raise InputError(
             f"{args.latents} is not a NumPy array of numbers. Make it with `textvae embed --out FILE.npy`."
         ) from error
-    _write(args, lambda: TextVAE.from_pretrained(args.model, args.device).decode(latents, num_beams=args.num_beams))
+    _write(args, lambda: open_vae(args).decode(latents, num_beams=args.num_beams))

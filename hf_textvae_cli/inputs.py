@@ -11,13 +11,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from hf_textvae import InputError
 from hf_textvae.data.readers.formats import READERS, format_of
 from hf_textvae.data.readers.hub import HUB_PREFIX
 from hf_textvae.data.readers.image_folder import images_in, inspect_images, is_image_name, refuse_bad_images
 from hf_textvae.data.table import Table, read_images, read_table
 from hf_textvae.progress import say
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime import InputError
 
 PATH_START = re.compile(r"(\.\.?|~|[A-Za-z]:|\\)[/\\]\w|\.\.[/\\]|/\w+/|[/\\]\w\S+$")
 PATH_LIKE = re.compile(r"\w{2}[/\\][\w.-]{3}|[\w)]\.[A-Za-z][A-Za-z0-9]{1,7}$")  # a folder, or a file's ending

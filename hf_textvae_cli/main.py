@@ -12,7 +12,10 @@ import signal
 import sys
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from types import ModuleType
 from typing import Any, NoReturn
 
 from hf_textvae_options import READING_OPTIONS
@@ -22,7 +25,7 @@ from .parser import as_flags, build_parser
 ARRAY_COMMANDS = ("embed", "decode", "reconstruct", "evaluate", "report")
 
 
-def main(arguments: list[str] | None = None) -> int:
+def main(arguments: list[str] | None = None, ends_process: bool = False) -> int:
     started = time.monotonic()
     parser = build_parser()
     args, rest = parser.parse_known_args(arguments)
@@ -39,7 +42,7 @@ def main(arguments: list[str] | None = None) -> int:
     args.options = {name: value for name in getattr(args, "table", ()) if (value := getattr(args, name)) is not None}
     args.reading = {name: value for name, value in args.options.items() if name in READING_OPTIONS}
     try:
-        return _dispatch(args)
+        return _dispatch(args, ends_process)
     except KeyboardInterrupt as stop:
         print(as_flags(str(stop), args.parser) or "Stopped.", file=sys.stderr)
         return 128 + int(getattr(stop, "signal_number", 2))
@@ -59,7 +62,7 @@ def run() -> NoReturn:
             signal.signal(getattr(signal, name), _interrupt)
     statuses: list[int] = []
     atexit.register(_leave, statuses)  # before any library's handler, so it runs after them all
-    statuses.append(main())
+    statuses.append(main(ends_process=True))
     sys.exit(statuses[0])
 
 
@@ -77,30 +80,55 @@ def _interrupt(number: int, _: Any) -> NoReturn:
     raise stop
 
 
-def _dispatch(args: argparse.Namespace) -> int:
+def _torch_commands(args: argparse.Namespace) -> ModuleType:
+    from transformers.utils import logging
+
+    from hf_textvae import InputError
+    from hf_textvae.inference.loading import holds_autoencoder
+
+    logging.disable_progress_bar()
+    if not (hasattr(args, "model") and holds_autoencoder(args.model)):
+        return importlib.import_module(f".{args.module}", __package__)
+    if args.command not in ARRAY_COMMANDS:
+        raise InputError(f"{args.model} is an autoencoder, whose commands are {', '.join(ARRAY_COMMANDS)}.")
+    return importlib.import_module(".arrays", __package__)
+
+
+def _exported_commands(args: argparse.Namespace) -> ModuleType:
+    from .opening import check_exported_command
+
+    check_exported_command(args)
+    return importlib.import_module(f".{args.module}", __package__)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
     gc.disable()  # importing makes millions of objects and no garbage
     try:
-        commands = importlib.import_module(f".{args.module}", __package__)
-        from transformers.utils import logging
-
-        from hf_textvae import InputError
-        from hf_textvae.inference.loading import holds_autoencoder
-        from hf_textvae.progress import printable, quietly, rewording
+        yield
     finally:
         gc.enable()
+
+
+def _dispatch(args: argparse.Namespace, ends_process: bool) -> int:
+    with _importing():
+        from .opening import runs_exported, skip_registration
+
+        is_exported = runs_exported(args)
+        if is_exported and ends_process:
+            skip_registration()
+        from hf_textvae.progress import printable, quietly, rewording
+        from hf_textvae_runtime import InputError
 
     def complain(message: Any, *_: Any, prefix: str = "Warning") -> None:
         lines = as_flags(f"{prefix}: {message}", args.parser).split("\n")
         print("\n".join(map(printable, lines)), file=sys.stderr)
 
-    logging.disable_progress_bar()
     try:
         with quietly(args.quiet), rewording(partial(as_flags, parser=args.parser)), warnings.catch_warnings():
             warnings.showwarning = complain  # type: ignore[assignment]
-            if hasattr(args, "model") and holds_autoencoder(args.model):
-                if args.command not in ARRAY_COMMANDS:
-                    raise InputError(f"{args.model} is an autoencoder, whose commands are {', '.join(ARRAY_COMMANDS)}.")
-                commands = importlib.import_module(".arrays", __package__)
+            with _importing():
+                commands = (_exported_commands if is_exported else _torch_commands)(args)
             return int(getattr(commands, args.command.replace("-", "_"))(args) or 0)
     except BrokenPipeError:
         raise

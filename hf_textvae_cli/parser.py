@@ -32,6 +32,7 @@ def build_parser() -> Parser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     _add_training(commands)
     _add_judging(commands)
+    _add_exporting(commands)
     _add_generating(commands)
     _add_row_commands(commands)
     _add_corpus_commands(commands)
@@ -181,6 +182,13 @@ def _add_judging(commands: Any) -> None:
     push.add_argument("--revision", metavar="BRANCH")
     push.add_argument("--tag", help="tag the commit, as in v1.0")
     push.add_argument("--dry-run", action="store_true", help="list what would be sent, and send nothing")
+
+
+def _add_exporting(commands: Any) -> None:
+    export = _command(commands, "export", "exporting", "write ONNX graphs, which run without torch", device=False)
+    export.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+    export.add_argument("--int8", action="store_true", help="quantise the weights: quicker, and a few texts change")
+    export.add_argument("--overwrite", action="store_true", help="replace an earlier export in DIR")
 
 
 def _add_generating(commands: Any) -> None:

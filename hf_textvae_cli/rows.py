@@ -5,25 +5,24 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hf_textvae import Captioner, InputError, TextVAE
-from hf_textvae.api.base import TrainedModel
-from hf_textvae.data.dataset import chunked_texts
 from hf_textvae.data.writing import FORMATS, output_format, write_array, write_rows
-from hf_textvae.inference.decoding import Candidate, generator_for
-from hf_textvae.inference.loading import WORD_VECTORS
-from hf_textvae.modeling.errors import BadItem
-from hf_textvae.modeling.summary import TrainingSummary
 from hf_textvae.progress import Progress, quietly, say
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.batching import chunked_texts
+from hf_textvae_runtime.caption_methods import CaptionMethods
+from hf_textvae_runtime.errors import BadItem, InputError
+from hf_textvae_runtime.texts import Candidate
 
 from .inputs import Inputs, Item, free_names, image_inputs, text_inputs
+from .opening import config_of, holds_word_vectors, open_captioner, open_vae, trained_columns
 
 if TYPE_CHECKING:
+    from hf_textvae import TextVAE
+    from hf_textvae.api.base import TrainedModel
     from hf_textvae.baselines import WordVectors
 
 Results = list[list[dict[str, Any]]]  # for each input, any number of output rows
@@ -31,11 +30,11 @@ Results = list[list[dict[str, Any]]]  # for each input, any number of output row
 
 def _inputs(args: Namespace, model: TrainedModel | WordVectors, by_position: bool) -> Inputs:
     options, columns = ReadOptions(**args.reading), {}
-    if isinstance(model, TrainedModel):
-        if model.model.config.reads_images:
+    if not holds_word_vectors(args):
+        if config_of(model).reads_images:
             return image_inputs(args.inputs, options)
-        columns = TrainingSummary.of(model.model.config).columns
-    return text_inputs(args.inputs, options, columns, isinstance(model, Captioner), by_position)
+        columns = trained_columns(model)
+    return text_inputs(args.inputs, options, columns, isinstance(model, CaptionMethods), by_position)
 
 
 def _in_chunks(
@@ -80,7 +79,7 @@ def _answer(
 def embed(args: Namespace) -> None:
     kind = output_format(args.out, args.format, (*FORMATS, "npy"))
     embedder: TextVAE | WordVectors
-    if Path(args.model, WORD_VECTORS).expanduser().is_file():
+    if holds_word_vectors(args):
         from hf_textvae import baselines  # slow to import
 
         embedder = baselines.WordVectors.from_pretrained(args.model)
@@ -88,8 +87,8 @@ def embed(args: Namespace) -> None:
         if args.part:
             raise InputError("Word vectors have no parts. Leave out `part`.")
     else:
-        embedder = TextVAE.from_pretrained(args.model, args.device)
-        config, vectors_of = embedder.model.config, partial(embedder.embed, part=args.part)
+        embedder = open_vae(args)
+        config, vectors_of = config_of(embedder), partial(embedder.embed, part=args.part)
         sizes = {"meaning": config.meaning_size, "wording": config.latent_size - config.meaning_size}
         size = sizes.get(args.part, config.latent_size)
     if kind == "npy":
@@ -111,7 +110,7 @@ def embed(args: Namespace) -> None:
 
 
 def reconstruct(args: Namespace) -> None:
-    vae = TextVAE.from_pretrained(args.model, args.device)
+    vae = open_vae(args)
 
     def work(texts: list[str]) -> Results:
         return [[{"reconstruction": text}] for text in vae.reconstruct(texts, num_beams=args.num_beams)]
@@ -120,7 +119,9 @@ def reconstruct(args: Namespace) -> None:
 
 
 def augment(args: Namespace) -> None:
-    vae = TextVAE.from_pretrained(args.model, args.device)
+    from hf_textvae.inference.decoding import generator_for  # which needs torch
+
+    vae = open_vae(args)
     generator = generator_for(args.seed)  # one for all chunks
     counts: list[int] = []
 
@@ -142,7 +143,7 @@ def augment(args: Namespace) -> None:
 
 
 def edit(args: Namespace) -> None:
-    vae = TextVAE.from_pretrained(args.model, args.device)
+    vae = open_vae(args)
     options = {"to": args.to} | ({} if args.confidence is None else {"confidence": args.confidence})
     reasons, kept = Counter[str](), list[float]()
 
@@ -163,7 +164,7 @@ def edit(args: Namespace) -> None:
 
 
 def fill(args: Namespace) -> None:
-    vae = TextVAE.from_pretrained(args.model, args.device)
+    vae = open_vae(args)
     counts: list[int] = []
 
     def work(texts: list[str]) -> Results:
@@ -177,7 +178,7 @@ def fill(args: Namespace) -> None:
 
 
 def score(args: Namespace) -> None:
-    vae = TextVAE.from_pretrained(args.model, args.device)
+    vae = open_vae(args)
     _answer(
         args,
         vae,
@@ -189,7 +190,7 @@ def score(args: Namespace) -> None:
 
 
 def outliers(args: Namespace) -> None:
-    vae = TextVAE.from_pretrained(args.model, args.device)
+    vae = open_vae(args)
     totals = np.zeros(2, int)
 
     def work(texts: list[str]) -> Results:
@@ -213,11 +214,11 @@ def outliers(args: Namespace) -> None:
 
 
 def caption(args: Namespace) -> None:
-    captioner = Captioner.from_pretrained(args.model, args.device)
+    captioner = open_captioner(args)
     names = ("num_beams", "length_penalty", "no_repeat_ngram_size", "prefix", "by_sentence")
     options = {name: getattr(args, name) for name in names}
     options["banned_words"] = [word for words in args.banned_words for word in words.split(",") if word.strip()]
-    sampling = {"temperature": args.temperature, "seed": generator_for(args.seed)}
+    sampling = {"temperature": args.temperature, "seed": captioner.generator_for(args.seed)}
 
     def work(sources: list[str]) -> Results:
         if args.n_best is not None:
@@ -229,7 +230,7 @@ def caption(args: Namespace) -> None:
         return [[_caption_row(one) for one in own] for own in found]
 
     columns = ["score"] * (args.n_best is not None) + ["confidence", "unfamiliar"] * args.confidence + ["caption"]
-    images = captioner.model.config.reads_images
+    images = config_of(captioner).reads_images
     _answer(args, captioner, work, columns, ["input"] * images + columns, 32 if images else 512)
 
 

@@ -70,6 +70,22 @@ class CaptionMethods(ABC):
         found = self._write(inputs, num_beams=num_beams, **search, **sampling, **steering)
         return [candidates[0].text for candidates in found]
 
+    def caption_in_detail(self, inputs: Any, **options: Any) -> list[Candidate]:
+        """Each input's `text`, with its `score`, its `confidence` and whether the input is `unfamiliar`.
+
+        A confidence is the ROUGE-L, from 0 to 1, that such texts had against people's own on held-out data. It is 0
+        for an unfamiliar input, which is one unlike those of training.
+
+        Args:
+            inputs, options: As for `caption`.
+
+        Example:
+            >>> usual, strange = translator.caption_in_detail(["1 2", "what is this?"])
+            >>> usual.confidence > 0.8, strange.unfamiliar
+            (True, True)
+        """
+        return [candidates[0] for candidates in self._write(inputs, confidence=True, **options)]
+
     def n_best(self, inputs: Any, n: int = 5, *, num_beams: int | None = None, **options: Any) -> list[list[Candidate]]:
         """For each input, the best texts that beam search finds, with their scores.
 

@@ -7,8 +7,10 @@ from typing import Any
 from .errors import InputError
 
 
-def checked_latents(latents: Any, shape: tuple[int, ...], as_array: Callable[[Any], Any]) -> Any:
-    """One latent or a batch of them, as a batch. `as_array` makes a NumPy array or a tensor."""
+def checked_latents(
+    latents: Any, shape: tuple[int, ...], as_array: Callable[[Any], Any], has_values: bool = True
+) -> Any:
+    """One latent or a batch of them, as a batch. `as_array` makes an array or a tensor. A traced one has no values."""
     sizes = ", ".join(map(str, shape))
     wanted = f"This model takes latents of {math.prod(shape)} numbers, shaped [{sizes}] or [rows, {sizes}]"
     try:
@@ -17,7 +19,7 @@ def checked_latents(latents: Any, shape: tuple[int, ...], as_array: Callable[[An
         raise InputError(f"{wanted}; got a {type(latents).__name__} that is not such an array.") from error
     if shape not in (array.shape, array.shape[1:]):
         raise InputError(f"{wanted}; got shape {list(array.shape)}. Take them from the same model's `embed`.")
-    if not (abs(array) < math.inf).all():
+    if has_values and not (abs(array) < math.inf).all():
         raise InputError(f"{wanted}; these hold NaN or infinity.")
     return array.reshape(-1, *shape)
 

@@ -60,6 +60,14 @@ def meaning_folder(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def exported_vae_folder(tmp_path_factory, meaning_folder):
+    pytest.importorskip("onnxruntime")
+    folder = tmp_path_factory.mktemp("meaning-onnx")
+    hf_textvae.load(meaning_folder).export(folder)
+    return folder
+
+
 @pytest.fixture
 def meaning_vae(meaning_folder):
     return hf_textvae.TextVAE.from_pretrained(meaning_folder)

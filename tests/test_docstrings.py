@@ -11,12 +11,13 @@ import pandas as pd
 import pytest
 
 import hf_textvae
+import hf_textvae_runtime
 from docs import build_api
 from hf_textvae import baselines
 from hf_textvae.baselines.word_fitting import has_gensim
 from tests.test_docs import workplace  # noqa: F401
 
-DOCUMENTED = {function.__name__: function for functions in build_api.FUNCTIONS.values() for function in functions} | {
+DOCUMENTED = {name: function for functions in build_api.FUNCTIONS.values() for name, function in functions.items()} | {
     f"{owner.__name__}.{name}": member
     for owner in build_api.CLASSES
     for name, member in build_api.members(owner).items()
@@ -46,9 +47,12 @@ def names(workplace, lm_folder, arrays_folder):  # noqa: F811
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_the_example_runs(name, names):
+def test_the_example_runs(name, names, request):
     if name == "train_word2vec" and not has_gensim():
         pytest.skip("gensim has no wheel for this Python")
+    if "export" in EXAMPLES[name]:
+        shutil.copytree(request.getfixturevalue("exported_vae_folder"), "runs/reviews-onnx")
+        names |= {"hf_textvae_runtime": hf_textvae_runtime, "exported": hf_textvae_runtime.load("runs/reviews-onnx")}
     example, report = doctest.DocTestParser().get_doctest(EXAMPLES[name], names, name, None, 0), []
     result = doctest.DocTestRunner(verbose=False).run(example, out=report.append)
     assert result.attempted and not result.failed, "".join(report)

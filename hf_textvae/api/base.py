@@ -70,6 +70,29 @@ class TrainedModel:
         """
         save_with_card(self.model, self.processor, folder)
 
+    def export(self, folder: str | os.PathLike[str], *, int8: bool = False, overwrite: bool = False) -> float:
+        """Write ONNX graphs that `hf_textvae_runtime.load` and the commands run without torch.
+
+        They are checked against this model first. The result is the largest difference found, as a share of the
+        deviation of the numbers compared.
+
+        Args:
+            folder: A new or empty one.
+            int8: Quantise the weight matrices. It is quicker, and changes a few texts.
+            overwrite: Replace an earlier export in `folder`.
+
+        Example:
+            >>> lm.export("runs/lm-onnx") < 1e-4
+            True
+        """
+        from ..exporting.export import export_model
+
+        return export_model(self.model, self.processor, folder, int8, overwrite, self._warning())
+
+    def _warning(self) -> str:
+        """For whoever embeds texts with it."""
+        return ""
+
     def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Publish in one commit, and return its address.
 

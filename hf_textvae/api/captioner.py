@@ -26,22 +26,6 @@ class Captioner(CaptionMethods, TrainedModel):
     model_class = SourceConditionedModel
     evaluator = CaptionEvaluator
 
-    def caption_in_detail(self, inputs: Any, **options: Any) -> list[Candidate]:
-        """Each input's `text`, with its `score`, its `confidence` and whether the input is `unfamiliar`.
-
-        A confidence is the ROUGE-L, from 0 to 1, that such texts had against people's own on held-out data. It is 0
-        for an unfamiliar input, which is one unlike those of training.
-
-        Args:
-            inputs, options: As for `caption`.
-
-        Example:
-            >>> usual, strange = translator.caption_in_detail(["1 2", "what is this?"])
-            >>> usual.confidence > 0.8, strange.unfamiliar
-            (True, True)
-        """
-        return [candidates[0] for candidates in self._write(inputs, confidence=True, **options)]
-
     def score(self, inputs: Any, texts: Any) -> np.ndarray:
         """The log-probability in nats of each text, its end included, given its input.
 

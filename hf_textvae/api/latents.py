@@ -158,14 +158,16 @@ class LatentMethods(LanguageModel):
         held_out = TrainingSummary.of(self.model.config).held_out or {}
         return bool(held_out.get("latent_gain", COLLAPSED_GAIN) < COLLAPSED_GAIN)
 
-    def _warn_if_collapsed(self) -> None:
+    def _warning(self) -> str:
         if self._was_found_collapsed():
             self.model.drop_stale_results()
         if self._was_found_collapsed():
-            warnings.warn(
-                "This model is collapsed: its output will not depend on the input. Train it again with `rate`.",
-                stacklevel=4,
-            )
+            return "This model is collapsed: its output will not depend on the input. Train it again with `rate`."
+        return ""
+
+    def _warn_if_collapsed(self) -> None:
+        if warning := self._warning():
+            warnings.warn(warning, stacklevel=4)
 
     def _prepare(self, texts: Any) -> tuple[list[str], Examples]:
         self._warn_if_collapsed()

@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from ..modeling.errors import InputError
+from hf_textvae_runtime.errors import InputError
+
 from ..modeling.layers import other_than
 from ..modeling.losses import IGNORED
 from ..modeling.processing import Processor, tokenizer_of

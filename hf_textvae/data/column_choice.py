@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ..modeling.errors import InputError
 from .readers.columns import (
     DIALOGUE_NAMES,
     IMAGE_NAMES,

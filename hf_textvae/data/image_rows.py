@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ..modeling.errors import InputError
 from .readers.columns import cell_of, image_name
 from .readers.features import Picture
 from .readers.image_folder import are_copies, images_in

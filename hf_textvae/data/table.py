@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.batching import chunked_texts
+from hf_textvae_runtime.errors import InputError
 from hf_textvae_runtime.inputs import tidy
 from hf_textvae_runtime.pictures import PackedPicture
 
-from ..modeling.errors import InputError
 from .column_choice import Sample
-from .dataset import chunked_texts
 from .image_rows import ImageRow, locate_images, unlisted_images
 from .labels import NO_LABEL, as_label, class_names
 from .personal import redact

@@ -9,7 +9,8 @@ import numpy as np
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import PreTrainedTokenizerFast
 
-from ..modeling.errors import InputError
+from hf_textvae_runtime.errors import InputError
+
 from ..modeling.tokenization import drop_broken_characters
 from .table import Table
 

@@ -12,7 +12,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..modeling.errors import InputError
+from hf_textvae_runtime.errors import InputError
+
 from ..progress import json_text, printable
 from .cells import as_cell
 

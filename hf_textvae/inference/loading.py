@@ -10,6 +10,8 @@ from typing import Any
 from huggingface_hub.dataclasses import type_validator
 from transformers import MODEL_MAPPING, AutoConfig, AutoModel, AutoProcessor, AutoTokenizer, GenerationConfig
 
+from hf_textvae_runtime.exported.manifest import is_exported
+
 from ..modeling.auto import AUTO_CLASSES
 from ..modeling.autoencoder import AutoencoderConfig
 from ..modeling.base import NativeModel
@@ -36,6 +38,10 @@ def load_model[Model: NativeModel](
     finish_interrupted_write(Path(name))
     if Path(name, WORD_VECTORS).is_file():
         raise InputError(f"{name} holds word vectors. They serve `neighbours`, `word-analogy` and `embed`.")
+    if is_exported(name):
+        raise InputError(
+            f"{name} is an exported model. Open it with hf_textvae_runtime.load, or name the one that it was made from."
+        )
     if Path(name).exists() and not (Path(name) / "config.json").is_file():
         if (Path(name) / "run" / "pending").is_dir():
             raise InputError(f"{name} holds no model. Its run has not finished; continue it with `resume=True`.")

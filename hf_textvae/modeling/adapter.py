@@ -108,8 +108,8 @@ class DecoderAdapter(nn.Module):
             mask = torch.cat([mask.new_ones(rows, slots) if prefix_mask is None else prefix_mask.to(mask), mask], dim=1)
             mask, order = mask.long().sort(dim=1, stable=True)
             if not past_length:
-                states = torch.cat([prefix.to(states), states], dim=1).take_along_dim(order[:, :, None], 1)
-                places = order.argsort(1)[:, slots:, None]
+                states = _at_positions(torch.cat([prefix.to(states), states], dim=1), order)
+                places = order.argsort(1)[:, slots:]
         if position_ids is None:
             position_ids = (mask.long().cumsum(1) - 1).clamp(min=0)[:, -states.shape[1] :]
         limit = decoder.config.max_position_embeddings
@@ -129,6 +129,11 @@ class DecoderAdapter(nn.Module):
         )
         trace.take(output)
         if trace.hidden_states and places is not None:  # without the prefix's slots
-            trace.hidden_states[:] = [layer.take_along_dim(places, 1) for layer in trace.hidden_states]
+            trace.hidden_states[:] = [_at_positions(layer, places) for layer in trace.hidden_states]
         hidden = output.last_hidden_state
-        return (hidden if places is None else hidden.take_along_dim(places, 1)) + codes[-1].to(hidden.dtype)
+        return (hidden if places is None else _at_positions(hidden, places)) + codes[-1].to(hidden.dtype)
+
+
+def _at_positions(states: Tensor, positions: Tensor) -> Tensor:
+    """As `take_along_dim`, which would fix the sizes of an exported program."""
+    return states.gather(1, positions[:, :, None].expand(-1, -1, states.shape[2]))

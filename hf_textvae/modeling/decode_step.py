@@ -39,6 +39,11 @@ class Past(NamedTuple):
         )
 
 
+def padding_bias(real: Tensor) -> Tensor:
+    """The `cross_bias` for a mask of sources."""
+    return torch.where(real.bool(), 0.0, -1e30)[:, None, None, :]
+
+
 class BlockWeights:
     def __init__(self, block: Block) -> None:
         assert isinstance(block.mixer, SelfAttention)

@@ -68,7 +68,7 @@ class DecoderForCausalLM(CausalLM):
     def _positions_alone(self, inputs: Tensor, attention_mask: Tensor | None, past_length: int) -> Tensor:
         length = inputs.shape[1]
         if attention_mask is None:
-            positions = torch.arange(past_length, past_length + length, device=inputs.device).expand(len(inputs), -1)
+            positions = torch.arange(past_length, past_length + length, device=inputs.device).expand(inputs.shape[:2])
         else:
             positions = attention_mask.long().cumsum(1)[:, past_length : past_length + length] - 1
         return position_waves(positions, self.config).to(self.dtype)

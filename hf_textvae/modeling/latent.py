@@ -80,7 +80,11 @@ class Bottleneck(ABC):
 
     def checked(self, latents: Any) -> Tensor:
         """One latent or a batch of them, as a batch on the model's device."""
-        return checked_latents(latents, self.shape, lambda given: torch.as_tensor(given).to(self.model.no_code))
+
+        def as_tensor(given: Any) -> Tensor:
+            return torch.as_tensor(given).to(self.model.no_code)
+
+        return checked_latents(latents, self.shape, as_tensor, has_values=not torch.compiler.is_exporting())
 
 
 class VectorBottleneck(Bottleneck):

@@ -205,17 +205,19 @@ class CrossAttention(nn.Module):
             context.trace.cross_attentions.append(attention_weights(query, key, context.encoder_mask))
         return self.output(attend(query, key, value, context.encoder_mask))
 
+    def project(self, source: Tensor) -> tuple[Tensor, Tensor]:
+        """The keys and values of an encoder's states, [batch, heads, source length, size]."""
+        value = self.value(source).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        key = norm(self.key(source).unflatten(-1, (self.heads, -1))).to(value.dtype).transpose(1, 2)
+        return key, value
+
     def _keys_and_values(self, context: Context) -> tuple[Tensor, Tensor]:
         cache = context.cache if isinstance(context.cache, EncoderDecoderCache) else None
         if cache is not None and cache.is_updated.get(self.index):
             layer = cache.cross_attention_cache.layers[self.index]
             return layer.keys, layer.values
-        value = self.value(context.encoder_hidden_states).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-        key = (
-            norm(self.key(context.encoder_hidden_states).unflatten(-1, (self.heads, -1)))
-            .to(value.dtype)
-            .transpose(1, 2)
-        )
+        assert context.encoder_hidden_states is not None
+        key, value = self.project(context.encoder_hidden_states)
         if cache is not None:
             key, value = cache.cross_attention_cache.update(key, value, self.index)
             cache.is_updated[self.index] = True

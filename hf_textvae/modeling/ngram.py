@@ -67,7 +67,7 @@ class NgramTable(nn.Module):
         first, last = (torch.searchsorted(self.keys, (flat.flatten() + step) * size) for step in (0, 1))
         counts = last - first
         owners = torch.repeat_interleave(counts)
-        places = torch.arange(len(owners), device=flat.device) + (last - counts.cumsum(0))[owners]
+        places = torch.arange(owners.shape[0], device=flat.device) + (last - counts.cumsum(0))[owners]
         cells = owners // max(flat.shape[1], 1) * size + self.keys[places] % size
         probabilities.view(-1).index_add_(0, cells, weights[:, 1:].flatten()[owners] * self.shares[places + 1])
         return probabilities.clamp(min=MIN_PROBABILITY).log().view(*contexts.shape[:-1], size)
@@ -126,7 +126,7 @@ class NgramForCausalLM(CausalLM):
         if cache is not None:
             history = cache.update(tokens[:, None, :, None], tokens[:, None, :, None], 0)[0]
             tokens = history[:, 0, max(past - self.config.order, 0) : past + length, 0]
-        contexts = tokens.new_empty(len(tokens), length, self.config.order - 1)
+        contexts = tokens.new_empty(tokens.shape[0], length, self.config.order - 1)
         before = torch.zeros_like(tokens)
         for shorter in range(self.config.order - 1):
             nodes = self.table.child(before, tokens)

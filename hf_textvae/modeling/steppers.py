@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from .base import is_our_own
 from .conditioning import Conditioning
-from .decode_step import Past, StepWeights, decode_step
+from .decode_step import Past, StepWeights, decode_step, padding_bias
 from .kernels import Projection, keep_freed_memory
 from .seq2seq_steps import SEQ2SEQ_STEPS
 
@@ -59,7 +59,7 @@ class AttentionStepper(Stepper):
         if conditioning.encoder_hidden_states is not None:
             cross = tuple((layer.keys, layer.values) for layer in self.cache.cross_attention_cache.layers)
             real = conditioning.encoder_attention_mask
-            bias = None if real is None or real.all() else torch.where(real.bool(), 0.0, -1e30)[:, None, None, :]
+            bias = None if real is None or real.all() else padding_bias(real)
             self.past = self.past._replace(cross_attention=cross, cross_bias=bias)
         self.conditioning = Conditioning(conditioning.code)
         self.stores, self.length = (

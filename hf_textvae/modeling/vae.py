@@ -198,7 +198,7 @@ class TextVAEModel(EncoderDecoderBase):
         posterior, penalty = None, None
         source = {"encoder_input_ids": encoder_input_ids, "encoder_attention_mask": encoder_attention_mask}
         if latents is not None:
-            code = self.bottleneck.code(_match_rows(self.bottleneck.checked(latents), len(inputs)))
+            code = self.bottleneck.code(_match_rows(self.bottleneck.checked(latents), inputs.shape[0]))
         elif code is None and labels is not None:
             code, posterior, has_code = self._own_code(inputs, read_mask, **source)
             penalty = self.bottleneck.kl_penalty(posterior, has_code, self.config.kl_weight)
@@ -303,7 +303,7 @@ class TextVAEForCausalLM(TextVAEModel):
 
 
 def _match_rows(latents: Tensor, rows: int) -> Tensor:
-    if len(latents) not in (1, rows):
+    if latents.shape[0] not in (1, rows):
         raise InputError(f"Got {len(latents)} latents for {rows} texts; give one for each text, or one for all.")
     return latents.expand(rows, -1)
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...modeling.errors import InputError
+from hf_textvae_runtime.errors import InputError
+
 from ...progress import say
 from .objects import IN_MEMORY
 from .splits import SPLIT_NAMES

@@ -4,9 +4,8 @@ import re
 from typing import Any
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 from hf_textvae_runtime.pictures import IMAGE_SUFFIXES
-
-from ...modeling.errors import InputError
 
 _POST_NAMES = ("review", "reviewtext", "comment", "message", "tweet", "utterance")
 TEXT_NAMES = ("text", "texts", "sentence", "sentences", "content", "body", "caption", "captions", *_POST_NAMES)

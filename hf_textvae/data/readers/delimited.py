@@ -9,8 +9,8 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ...modeling.errors import InputError
 from ..cells import from_cell
 from .columns import expected_names
 from .header import SAMPLE_LINES, TITLE_ROWS, Row, column_keys, filled, header_of, names_in, usual_width

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from ...modeling.errors import InputError
+from hf_textvae_runtime.errors import InputError
+
 from .formats import READERS, format_of
 
 _ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|citation|changelog|dataset_infos?)(\.\w+)?", re.IGNORECASE)

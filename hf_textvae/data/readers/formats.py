@@ -6,8 +6,8 @@ from itertools import chain
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ...modeling.errors import InputError
 from .delimited import read_delimited
 from .json_files import read_json, read_jsonl
 from .lines import Record

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ...modeling.errors import InputError
 from .columns import certain_names, expected_names, fold, holds_prose
 
 SAMPLE_LINES = 200

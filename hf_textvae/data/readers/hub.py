@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ...modeling.errors import InputError
+from hf_textvae_runtime.errors import InputError
+
 from .formats import READERS, format_of
 
 HUB_PREFIX = "hf://datasets/"

@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 from typing import Any
 
+from hf_textvae_runtime.errors import InputError
 from hf_textvae_runtime.pictures import PackedPicture, open_picture
 from hf_textvae_runtime.pictures import is_image_name as is_image_name
 
-from ...modeling.errors import InputError
 from ...progress import Progress, say
 from .folders import data_files_in, is_hidden
 

@@ -6,7 +6,8 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from ...modeling.errors import InputError
+from hf_textvae_runtime.errors import InputError
+
 from ...progress import say
 from .folders import is_hidden, stem_of, subfolders_of
 from .image_folder import are_copies, images_in

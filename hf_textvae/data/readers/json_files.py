@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ...modeling.errors import InputError
 from .columns import TEXT_NAMES, fold, holds_prose
 from .lines import BLANK_LINE, Record, read_lines
 from .objects import as_fields, read_objects

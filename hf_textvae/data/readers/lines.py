@@ -8,10 +8,9 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
+from hf_textvae_runtime.errors import InputError
 from hf_textvae_runtime.inputs import MAX_TEXT_CHARACTERS as MAX_TEXT_CHARACTERS
 from hf_textvae_runtime.inputs import UNDECODED as UNDECODED
-
-from ...modeling.errors import InputError
 
 MAX_ROW_CHARACTERS = 1_000_000
 

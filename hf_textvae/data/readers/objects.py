@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ...modeling.errors import InputError
+from hf_textvae_runtime.errors import InputError
+
 from .features import with_class_names
 from .lines import Record, checked_lines, text_records
 from .part import Part, Splits

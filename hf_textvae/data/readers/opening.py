@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ...modeling.errors import InputError
 from .folders import entries_of
 from .formats import file_part
 from .hub import load_from_hub

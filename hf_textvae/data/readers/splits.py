@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from ...modeling.errors import InputError
+from hf_textvae_runtime.errors import InputError
 
 SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
 NAMES_SHOWN = 8

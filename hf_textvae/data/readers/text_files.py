@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ...modeling.errors import InputError
 from .columns import IMAGE_NAMES, expected_names, fold, names_an_image
 from .delimited import read_delimited
 from .header import SAMPLE_LINES, find_header, names_in

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ...modeling.errors import InputError
 from ...progress import say
 from .columns import expected_names
 from .header import SAMPLE_LINES, TITLE_ROWS, Row, column_keys, filled, header_of, names_in

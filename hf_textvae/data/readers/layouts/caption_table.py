@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ....modeling.errors import InputError
 from ..columns import names_an_image
 from ..folders import data_files_near, metadata_files_in, stem_of, subfolders_of
 from ..formats import file_part, format_of, read_file

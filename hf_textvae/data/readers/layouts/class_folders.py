@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ....modeling.errors import InputError
 from ..folders import entries_of, refuse_tables_beside, stem_of, subfolders_of
 from ..formats import format_of
 from ..lines import MAX_TEXT_CHARACTERS, Record, read_lines

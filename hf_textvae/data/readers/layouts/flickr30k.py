@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ....modeling.errors import InputError
 from ..folders import data_files_near
 from ..formats import format_of
 from ..lines import BLANK_LINE, Record, read_head, read_lines

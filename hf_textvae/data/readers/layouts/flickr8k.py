@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ....modeling.errors import InputError
 from ..columns import image_name, names_an_image
 from ..folders import data_files_in, data_files_near
 from ..formats import read_file

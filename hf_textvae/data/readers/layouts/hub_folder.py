@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ....modeling.errors import InputError
 from ..folders import data_files_in, entries_of, refuse_tables_beside, subfolders_of
 from ..splits import role_of
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ....modeling.errors import InputError
 from ..folders import data_files_near
 from ..formats import format_of
 from ..image_folder import CAPTION_COLUMNS, caption_row

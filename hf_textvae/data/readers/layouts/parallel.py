@@ -8,8 +8,8 @@ from itertools import islice, zip_longest
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ....modeling.errors import InputError
 from ..folders import entries_of, stem_of
 from ..formats import READERS, format_of
 from ..lines import BLANK_ROW, Record, read_lines, text_records

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ....modeling.errors import InputError
 from ..objects import in_memory
 from ..part import Found
 

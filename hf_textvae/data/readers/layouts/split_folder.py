@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from hf_textvae_options import ReadOptions
+from hf_textvae_runtime.errors import InputError
 
-from ....modeling.errors import InputError
 from ..folders import data_files_in, stem_of, subfolders_of
 from ..formats import file_part
 from ..image_folder import has_only_images

@@ -1,0 +1,1 @@
+"""An exported folder, and the models that run its graphs."""
