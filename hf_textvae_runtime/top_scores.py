@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 LANES = 64  # floats that a reduction takes at once, with the widest vectors
+WIDE_ROW = 512  # floats; in shorter rows, NumPy spends more on each row than on its numbers
 MIN_GROUP_SIZE = 4
 
 
@@ -17,7 +18,8 @@ def top_scores(scores: np.ndarray, count: int, totals: np.ndarray) -> tuple[np.n
     inputs, beams, tokens = scores.shape
     owners = np.arange(inputs)[:, None]
     # A group is every so many tokens, so that the maxima are taken with whole vector operations.
-    groups = LANES * math.ceil(max(math.sqrt(tokens * count / beams), count) / LANES)
+    balanced = math.sqrt(tokens * count / beams)  # as many maxima to sort as members of the best groups
+    groups = LANES * math.ceil(max(1.5 * balanced, min(WIDE_ROW, tokens / 8), count) / LANES)
     size, rest = divmod(tokens, groups)
     if size < MIN_GROUP_SIZE:
         values = (scores + totals[:, :, None]).reshape(inputs, -1)

@@ -12,13 +12,15 @@ import transformers
 
 from hf_textvae.progress import quietly
 
-from . import decoding, interfaces, training
+from . import decoding, exported, interfaces, training
 from .material import Material
 from .timing import peak_flops
 
 PARTS = {
     "generate": decoding.against_the_stock_loop,
     "translation": decoding.against_other_translators,
+    "exported": exported.against_ctranslate2,
+    "start-up": exported.one_text_commands,
     "writing": interfaces.writing,
     "embedding": interfaces.embedding,
     "training": training.against_trainer,

@@ -66,7 +66,7 @@ def _fit(model, examples):
         model.zero_grad()
 
 
-def in_ctranslate2(bart, tokenizer):
+def in_ctranslate2(bart, tokenizer, precision="float32"):
     """The same weights."""
     import ctranslate2
 
@@ -76,7 +76,7 @@ def in_ctranslate2(bart, tokenizer):
         type(tokenizer).from_pretrained(tokenizer.name_or_path, unk_token=tokenizer.pad_token).save_pretrained(folder)
         ctranslate2.converters.TransformersConverter(folder).convert(f"{folder}/converted")
         return ctranslate2.Translator(
-            f"{folder}/converted", compute_type="float32", intra_threads=torch.get_num_threads()
+            f"{folder}/converted", compute_type=precision, intra_threads=torch.get_num_threads()
         )
 
 

@@ -29,15 +29,15 @@ def shown(seconds):
     return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.2f} s"
 
 
-def race(*contenders):
+def race(*contenders, clock=time.perf_counter):
     """Median seconds and the result of each. Turns alternate, so that a slow spell of the machine hits all alike."""
     times, results = [[] for _ in contenders], [None] * len(contenders)
     for _ in range(ROUNDS):
         for index, contender in enumerate(contenders):
             time.sleep(0.05)  # for the last one's threads to go to sleep
-            started = time.perf_counter()
+            started = clock()
             results[index] = contender()
-            times[index].append(time.perf_counter() - started)
+            times[index].append(clock() - started)
     return [statistics.median(own) for own in times], results
 
 
@@ -61,7 +61,9 @@ def counted_flops(work):
 
 def compare(work, ours, peers, peak=None, each=1):
     """`peers` maps a name to a callable and to a function of both results that says how far they agree."""
-    times, results = race(ours, *(peer for peer, _ in peers.values()))
+    # One thread's CPU time is its whole time, less its waits for a core that another program holds.
+    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
+    times, results = race(ours, *(peer for peer, _ in peers.values()), clock=clock)
     share = f"{counted_flops(ours) / times[0] / peak:.0%}" if peak else ""
     for (name, (_, agreement)), seconds, result in zip(peers.items(), times[1:], results[1:], strict=True):
         ratio = f"{seconds / times[0]:.1f}x"
