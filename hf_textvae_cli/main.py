@@ -117,7 +117,12 @@ def _dispatch(args: argparse.Namespace, ends_process: bool) -> int:
         is_exported = runs_exported(args)
         if is_exported and ends_process:
             skip_registration()
-        from hf_textvae.progress import printable, quietly, rewording
+        try:
+            from hf_textvae.progress import printable, quietly, rewording
+        except ModuleNotFoundError as error:  # an installation for exported models, and perhaps a mistyped folder
+            hint = "" if is_exported else " Only an exported model runs without it; if you meant one, check its path."
+            print(f"textvae: This needs {error.name}, which is not installed.{hint}", file=sys.stderr)
+            return 2
         from hf_textvae_runtime import InputError
 
     def complain(message: Any, *_: Any, prefix: str = "Warning") -> None:

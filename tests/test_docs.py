@@ -78,6 +78,8 @@ def test_every_code_block_runs(page, workplace, textvae, monkeypatch):
     text = page.read_text("utf-8")
     if not has_gensim():  # the lines that follow need some word vectors
         text = re.sub(r"baseline word2vec (\S+ --out \S+) --algorithm \S+", r"baseline lsa \1", text)
+    if page.name == "export.md":
+        pytest.importorskip("onnxruntime")
     if "--out runs/reviews " in text:  # the page trains this one itself
         shutil.rmtree("runs/reviews")
     if " --public" in text:  # the stand-in for the sentence encoder is a folder, which would stop a public push

@@ -14,7 +14,7 @@ import hf_textvae_runtime
 from hf_textvae_runtime.exported.loading import require_packages
 from hf_textvae_runtime.exported.manifest import MANIFEST, MODEL_CONFIG, Manifest, file_digest
 
-from ..modeling.configuration import DecoderConfig
+from ..modeling.configuration import DecoderConfig, TextEncoderConfig
 from ..modeling.errors import InputError
 from ..modeling.folders import WRITE_LOCK, WRITING, files_in, finish_interrupted_write, replacing_files
 from ..modeling.processing import Processor
@@ -32,7 +32,7 @@ def export_model(
     model: TextModel, processor: Processor, folder: str | os.PathLike[str], int8: bool, overwrite: bool, warning: str
 ) -> float:
     """Returns how far the graphs are from torch. `warning` is for whoever embeds with them."""
-    _check_decoder(model)
+    _check_parts(model)
     require_packages("onnx", "onnxruntime", "onnxscript")
     out = Path(folder).expanduser()
     earlier_files = _replaceable_files(out, overwrite)
@@ -54,18 +54,21 @@ def export_model(
     return difference
 
 
-def _check_decoder(model: TextModel) -> None:
-    config = model.get_decoder().config
-    if not isinstance(config, DecoderConfig):
-        kind = f"a decoder of the kind {config.model_type}"
-    elif config.mixer != "attention":
-        kind = f"the {config.mixer} mixer"
-    elif config.window:
-        kind = f"a window of {config.window} tokens"
+def _check_parts(model: TextModel) -> None:
+    decoder, encoder = model.get_decoder().config, getattr(model.config, "encoder", None)
+    if not isinstance(decoder, DecoderConfig):
+        obstacle = f"a decoder of the kind {decoder.model_type}"
+    elif decoder.mixer != "attention":
+        obstacle = f"the {decoder.mixer} mixer"
+    elif decoder.window:
+        obstacle = f"a window of {decoder.window} tokens"
+    elif isinstance(encoder, TextEncoderConfig) and encoder.mixer != "attention":
+        obstacle = f"the {encoder.mixer} mixer in its encoder"
     else:
         return
     raise InputError(
-        f"Only a native decoder with full attention can be exported, and this model has {kind}. Run it in torch."
+        f"Only a model with full attention and a native decoder can be exported, and this one has {obstacle}. "
+        "Run it in torch."
     )
 
 

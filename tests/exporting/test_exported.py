@@ -57,11 +57,11 @@ def pictures_of(scenes):
     return sorted(map(str, (scenes / "test").glob("*.png")))
 
 
-def without_torch(*arguments):
+def without_torch(*arguments, status=0):
     script = Path(__file__).with_name("without_torch.py")
     done = subprocess.run([sys.executable, script, *map(str, arguments)], capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    assert done.returncode == status, done.stderr
+    return done.stderr if status else done.stdout
 
 
 def assert_same_candidates(ours, theirs):
@@ -149,6 +149,7 @@ def test_the_commands_need_no_torch(vaes, translators, captioners, scenes, tmp_p
     assert printed("reconstruct", vaes, REVIEWS[0]) == vae.reconstruct(REVIEWS[0])
     table = write_jsonl(tmp_path / "pairs.jsonl", rows := pairs(5))
     assert printed("caption", translators, table) == translators[1].caption([row["source"] for row in rows])
+    assert "check its path" in without_torch("textvae", "sample", tmp_path / "mistyped", status=2)
     picture = pictures_of(scenes)[0]
     assert printed("caption", captioners, picture) == [f"{picture}\t{captioners[1].caption(picture)[0]}"]
 
