@@ -115,7 +115,7 @@ def _for_other_models(figures: dict[str, Any], run: TrainingSummary, dataset: Ev
     if reads_images and run.encoder == FROM_SCRATCH:
         advice = "Learning to see takes far more pictures and time. The default encoder is pretrained."
         yield Remedy("too few texts", advice, {"encoder": None})
-    if is_few and not (reads_images or run.decoder) and is_english(dataset.texts):
+    if is_few and not (reads_images or run.decoder) and is_english(dataset.texts, dataset.sources):
         start = {"init": DEFAULT_SEQ2SEQ} if dataset.sources[0] else {"decoder": ROLES["decoder"][1]}
         advice = "The texts are too few to learn a language from. A pretrained model knows it already."
         yield Remedy("too few texts", advice, dict.fromkeys(KEPT_OPTIONS[1:]) | start)
@@ -133,7 +133,7 @@ def _has_used_up_its_data(figures: dict[str, Any], run: TrainingSummary) -> bool
 def _same_kind(figures: dict[str, Any], run: TrainingSummary) -> dict[str, Any]:
     """The options that are not defaults, and that say what kind of model it is."""
     options: dict[str, Any] = run.settings | {"task": figures["task"], "encoder": run.encoder, "decoder": run.decoder}
-    options |= {"meaning_size": None}
+    options |= {"meaning_size": None, "window": options.get("window") or None}
     if options.get("rate", 0) > LIKELIHOOD_SHARE * (run.default_rate or 0):
         options["rate"] = None
     usual_encoder = ROLES["text encoder" if "kl" in figures else "image encoder"][1]

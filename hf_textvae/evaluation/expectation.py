@@ -14,7 +14,7 @@ LONG_TEXT = 30  # words
 FEW_TEXTS, MANY_TEXTS = 5000, 20_000
 FEW_PAIRS = 10_000
 FEW_IMAGES, MANY_IMAGES = 250, 2000
-ENGLISH_SHARE = 0.08  # of the words; in English it is about a quarter, and in headlines a tenth
+ENGLISH_SHARE = 0.08  # of the words; in English it is about a quarter
 ENGLISH_WORDS = {"the", "of", "and", "to", "is", "that", "it", "for", "with", "you", "this", "are", "what", "my", "on"}
 
 
@@ -22,19 +22,25 @@ def usual_words(texts: Sequence[str]) -> int:
     return round(float(np.median([len(split_words(text)) for text in texts])))
 
 
-def is_english(texts: Sequence[str]) -> bool:
+def is_english(texts: Sequence[str], sources: Sequence[str | None] = ()) -> bool:
+    """A headline lacks the words that tell, but then it takes its own from its source."""
     words = [word for text in texts[:SAMPLED] for word in plain_words(text)]
-    return sum(word in ENGLISH_WORDS for word in words) > ENGLISH_SHARE * len(words)
+    if sum(word in ENGLISH_WORDS for word in words) > ENGLISH_SHARE * len(words):
+        return True
+    given = list(filter(None, sources[:SAMPLED]))
+    known = {word for source in given for word in plain_words(source)}
+    return sum(word in known for word in words) > len(words) / 2 and is_english(given)
 
 
 def expectation(table: Table, rows: np.ndarray, distinct: int, has_latent: bool) -> str:
     """One line. `distinct` counts the different texts among the `rows`, or a captioner's different sources."""
-    texts = list(table.values("text", rows[sample_rows(len(rows), SAMPLED)]))
+    sampled = rows[sample_rows(len(rows), SAMPLED)]
+    texts, sources = (list(table.values(column, sampled)) for column in ("text", "source"))
     words = usual_words(texts)
     if table.has_images:
         data, outcome = "pictures", _of_pictures(distinct)
     elif table.source_column:
-        data, outcome = f"pairs with answers of about {words} words", _of_pairs(distinct, texts)
+        data, outcome = f"pairs with answers of about {words} words", _of_pairs(distinct, is_english(texts, sources))
     else:
         data = f"texts of about {words} words"
         outcome = _of_a_latent(distinct, words) if has_latent else _of_a_language_model(distinct)
@@ -49,10 +55,10 @@ def _of_pictures(count: int) -> str:
     return "captions that describe most pictures well"
 
 
-def _of_pairs(count: int, texts: list[str]) -> str:
+def _of_pairs(count: int, in_english: bool) -> str:
     if count >= FEW_PAIRS:
         return "a usable model, even from scratch"
-    if is_english(texts):
+    if in_english:
         return "a usable model from a pretrained start, and a poor one from scratch"
     return (
         f"a poor model, unless the task is simple or `init` knows the language; {FEW_PAIRS:,} are the least otherwise"

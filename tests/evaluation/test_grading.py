@@ -70,6 +70,8 @@ def test_the_word_index_finds_the_nearest_and_the_commonest():
 
 def test_english_is_known():
     assert is_english(texts(50)) and not is_english([pair["target"] for pair in pairs(50)])
+    assert is_english(["bank cuts rates"], ["The bank said that it cuts its rates."])
+    assert not is_english(["Bank senkt Zinsen"], ["The bank said that it cuts its rates."])
 
 
 @pytest.mark.parametrize(
