@@ -87,6 +87,7 @@ SHORT_RUN = 3  # passes over the data
 DROPOUT_FROM = 5  # passes; with fewer it only costs time
 SEQ2SEQ_RATE = 2.5e-4
 SEQ2SEQ_BATCH = 128  # tokens written
+EDITOR_TUNING_RATE = 5e-4
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer
-from torch import nn
 
 from ..data.spans import is_word, words_of
 from ..data.tokenizer import default_vocab_size, train_tokenizer
@@ -104,9 +103,9 @@ def native_editor(tokenizer: Tokenizer, values: int, plan: Plan, dropout: float)
 def pretrained_editor(name: str) -> Editor:
     """With no cues yet. Blanks are the tokens that it was pretrained to fill, if it has any."""
     model, tokenizer = PretrainedSeq2SeqModel.from_seq2seq_pretrained(name), seq2seq_tokenizer(name)
-    for table in model.modules():  # they are large, and few of their rows are met
-        if isinstance(table, nn.Embedding) or table is model.get_output_embeddings():
-            table.requires_grad_(False)
+    head = model.get_output_embeddings()
+    for weight in model.parameters():  # only attention learns, which makes a step quicker
+        weight.requires_grad_(max(weight.shape) <= head.in_features)
     before, after = frame_of(tokenizer)
     vocabulary, spare = tokenizer.get_vocab(), tokenizer.mask_token or tokenizer.unk_token
     markup = Markup(

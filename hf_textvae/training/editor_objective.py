@@ -23,7 +23,6 @@ from .editor_init import native_editor, native_tokenizer, with_cues
 from .losses import Loss, text_loss
 from .negatives import SAMPLED_UNTIL, Negatives
 from .objective import Objective
-from .optimizers import build_relative_optimizer
 from .warm_start import start_from_frequencies
 
 CHARACTERS_A_TOKEN = 4
@@ -56,7 +55,7 @@ class EditorObjective(Objective):
         self.model = self.editor.model.to(budget.device)
         self.hparams = OptimizerConfig(
             weight_decay=0.1,
-            tuning_learning_rate=defaults.SEQ2SEQ_RATE,
+            tuning_learning_rate=defaults.EDITOR_TUNING_RATE,
             max_epochs=own.max_epochs,
             keep="last",
             rate=1.0,
@@ -78,9 +77,6 @@ class EditorObjective(Objective):
         dropout = defaults.for_captions(replace(plan, pressure=plan.pressure / 2), {})["dropout"]
         with seeded(self.args.seed):
             return native_editor(native_tokenizer(self.sentences), len(self.classifier.bias), plan, dropout)
-
-    def optimizers(self) -> list[torch.optim.Optimizer]:
-        return build_relative_optimizer(self.model, self.hparams) if self.editor.is_pretrained else super().optimizers()
 
     def batches(self, epoch: int) -> list[list[np.ndarray]]:
         random = np.random.default_rng([self.args.seed, epoch])
