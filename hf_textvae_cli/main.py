@@ -20,7 +20,6 @@ from typing import Any, NoReturn
 
 from hf_textvae_options import READING_OPTIONS
 
-from .grades import poor_job_note
 from .parser import as_flags, build_parser
 
 ARRAY_COMMANDS = ("embed", "decode", "reconstruct", "evaluate", "report")
@@ -113,6 +112,7 @@ def _importing() -> Iterator[None]:
 
 def _dispatch(args: argparse.Namespace, ends_process: bool) -> int:
     with _importing():
+        from .grades import poor_job_note
         from .opening import runs_exported, skip_registration
 
         is_exported = runs_exported(args)

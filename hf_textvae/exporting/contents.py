@@ -42,6 +42,7 @@ class Contents:
 
 
 def contents_of(model: TextModel, processor: Processor) -> Contents:
+    summary = TrainingSummary.of(model.config)
     manifest = Manifest(
         task=model.task,
         description=model.description,
@@ -50,7 +51,8 @@ def contents_of(model: TextModel, processor: Processor) -> Contents:
         tokenizers={},
         start_id=tokenizer_of(processor).bos_token_id,
         search=_saved_search(model),
-        columns=TrainingSummary.of(model.config).columns,
+        columns=summary.columns,
+        jobs=(summary.held_out or {}).get("jobs", {}),
     )
     contents = Contents(manifest, {"decode_step": step_graph(model)})
     contents.add_stock_tokenizer("tokenizer", tokenizer_of(processor), model.max_length)

@@ -28,6 +28,7 @@ class Manifest:
     start_id: int
     search: dict[str, Any]  # the saved generation config, as the fields of `SearchOptions`
     columns: dict[str, str]  # that it was trained on
+    jobs: dict[str, Any] = field(default_factory=dict)  # as its run graded them
     # A VAE's
     latent_size: int = 0
     meaning_size: int = 0

@@ -84,6 +84,11 @@ def test_a_command_says_that_its_job_is_poor(weak, vae_folder, textvae):
     assert "poor" not in textvae("reconstruct", vae_folder, "the soup was good .").err
 
 
+def test_so_does_an_exported_model(weak, textvae, tmp_path):
+    textvae("export", weak[1].out, "--out", tmp_path / "graphs")
+    assert "graded poor at 'reconstruct'" in textvae("reconstruct", tmp_path / "graphs", "the soup was good .").err
+
+
 def test_the_advice_for_long_texts_helps(weak, textvae, tmp_path):
     data, result = weak
     assert result.figures["cause"] == "texts too long"

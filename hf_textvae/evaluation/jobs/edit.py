@@ -22,7 +22,7 @@ def edit_job(attribute: dict[str, Any]) -> Job:
     """From an attribute as the config holds it."""
     report = attribute.get("report") or {}
     if "judge_accuracy" not in report:
-        return Job("Not measured: no outside judge has seen its edits. `textvae fit-attribute` tries them.")
+        return Job("Not measured: no outside judge has seen its edits. Fitting the attribute again tries them.")
     count, success = report["edited_texts"], report["edit_success"]
     succeeded = np.arange(count) < round(success * count)
     unedited = (1 - report["judge_accuracy"]) / (len(attribute["values"]) - 1)

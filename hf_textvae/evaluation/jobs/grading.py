@@ -10,7 +10,7 @@ import numpy as np
 MIN_ITEMS = 8
 RESAMPLES = 200
 PLAUSIBLE = 0.1  # a grade that so many of the resamples get cannot be ruled out
-NO_TIME = "Not measured, for want of time. `textvae evaluate` measures it."
+NO_TIME = "Not measured, for want of time. The evaluate command measures it."
 
 
 class Grade(IntEnum):
