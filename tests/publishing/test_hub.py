@@ -216,6 +216,6 @@ def test_an_evaluation_is_added_to_the_card_and_user_text_stays_text(textvae, tm
     }
     assert results["nll"].metric_value == pytest.approx(figures["nll"], abs=1e-3)
     assert len(loaded.data.eval_results) == 2 * len(results)
-    titles = ["Use", "Verdict:", "Results", "Results on My \\<b\\>test\\</b\\>", "Training", "Limits"]
+    titles = ["Verdict:", "Use", "Results", "Results on My \\<b\\>test\\</b\\>", "Training", "Limits"]
     assert re.findall(r"^## (Verdict:|.*)", loaded.text, re.MULTILINE) == titles
     assert "\\# \\<script\\>x\\</script\\> \\[a\\](b)" in loaded.text and loaded.text.endswith("My own words.\n")
