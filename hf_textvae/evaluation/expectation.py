@@ -1,4 +1,4 @@
-"""What to expect from so much data of such a length, before any training. `benchmarks/verdicts` bears these out."""
+"""What to expect from so much data of such a length, before any training."""
 
 from collections.abc import Sequence
 
