@@ -12,7 +12,7 @@ from transformers import AutoModel
 import hf_textvae
 from hf_textvae import InputError
 from hf_textvae.data import synthetic
-from hf_textvae.inference.editing import search
+from hf_textvae.inference.editing import ranking, search
 from hf_textvae.inference.editing.blanks import Blanked, Sentence
 from hf_textvae.inference.editing.editor import Editor, Request
 from hf_textvae.inference.editing.kit import EditingKit
@@ -233,3 +233,13 @@ def test_the_default_editor_is_pretrained_only_for_few_texts_that_it_can_read(ti
     monkeypatch.setattr(editor_init, "DEFAULT_EDITOR", tiny("t5"))
     assert default_for(texts(100)) == tiny("t5")
     assert default_for(texts(100) * 200) == default_for(["суп был очень вкусный"] * 100) == "scratch"
+
+
+def test_leaving_beaten_candidates_unread_changes_no_edit(meaning_vae, monkeypatch):
+    read, embed = [], ranking.embed_written
+    monkeypatch.setattr(ranking, "embed_written", lambda *own: read.extend(own[2]) or embed(*own))
+    sources = [review.text for review in GOOD]
+    quick, count = meaning_vae.edit(sources, to="negative"), len(read)
+    monkeypatch.setattr(ranking, "MOST_FROM_THE_PROBE", 500.0)
+    assert meaning_vae.edit(sources, to="negative") == quick != sources
+    assert len(read) - count > count

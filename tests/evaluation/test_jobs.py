@@ -49,6 +49,7 @@ def test_a_vae_is_graded_at_each_job_beside_a_baseline(meaning_vae):
 
 def test_search_is_not_praised_without_labels(meaning_vae, monkeypatch):
     monkeypatch.setattr(search_job, "_part_of", lambda text, _: text)
+    del meaning_vae.model.config.training_summary["held_out"]["jobs"]  # the run had labels
     job = meaning_vae.evaluate([row["text"] for row in FRESH])["jobs"]["search"]
     assert job["grade"] is None and "only labels can tell" in job["summary"]
 

@@ -51,7 +51,7 @@ def test_the_verdict_comes_first_and_the_map_shows_texts_as_text(vae, tmp_path, 
         len(set(page.eval_on_selector_all("#map circle", "dots => dots.map(dot => getComputedStyle(dot).fill)"))) == 3
     )
     assert page.title() != "run" and page.locator("img, b").count() == 0 and page.locator("script").count() == 1
-    assert HOSTILE in page.locator("table.texts").nth(1).inner_text()
+    assert HOSTILE in page.locator("table.texts").nth(2).inner_text()
 
 
 @pytest.mark.browser
